@@ -1,0 +1,1 @@
+"""The one configuration schema: inventory variables, and the file that each daemon reads."""

@@ -1,0 +1,84 @@
+"""The file that each daemon reads: its own settings, and how it is wired to the others."""
+
+from msgspec import Struct
+
+from roost.config.settings import AgentSettings, CeSettings, HeadSettings, Path, Port, WorkerSettings
+from roost.model.node import Endpoint, Kind
+
+HEAD_PORT = 7460
+AGENT_PORT = 7461
+#: Where commands find the agent unless ROOST_SOCKET says otherwise.
+AGENT_SOCKET = "/run/roost-agent/agent.sock"
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class Credentials(Section, frozen=True):
+    """PEM files."""
+
+    key: Path
+    certificate: Path
+    ca: Path
+
+
+class Member(Section, frozen=True):
+    """What the head lets one host of the inventory do."""
+
+    kinds: tuple[Kind, ...]
+    #: Where workers reach this host's agent.
+    address: str = ""
+    port: Port = AGENT_PORT
+    #: The only accounts that the host's agent may speak for. None: any but system accounts.
+    users: tuple[str, ...] | None = None
+    #: Whether operators have their rights when they ask from this host.
+    operators: bool = False
+
+
+class DaemonConfig(Section, frozen=True, kw_only=True):
+    name: str
+    state_dir: Path
+    credentials: Credentials
+    #: A personal pool's owner, who runs jobs whatever their uid.
+    pool_owner: str = ""
+
+
+class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
+    #: None listens on every address.
+    listen: str | None = None
+    port: Port = HEAD_PORT
+    members: dict[str, Member]
+    settings: HeadSettings = HeadSettings()
+
+
+class AgentConfig(DaemonConfig, frozen=True, kw_only=True):
+    head: Endpoint
+    listen: str | None = None
+    port: Port = AGENT_PORT
+    socket: Path = AGENT_SOCKET
+    #: Local service accounts, and the accounts (name to uid) that each may act for.
+    delegates: dict[str, dict[str, int]] = {}
+    settings: AgentSettings = AgentSettings()
+
+
+class WorkerConfig(DaemonConfig, frozen=True, kw_only=True):
+    head: Endpoint
+    keeper_socket: Path = "/run/roost-jobs/keeper.sock"
+    settings: WorkerSettings = WorkerSettings()
+
+
+class CeConfig(DaemonConfig, frozen=True, kw_only=True):
+    """`credentials` are those of the HTTPS server. They carry no node kind."""
+
+    listen: str | None = None
+    agent_socket: Path = AGENT_SOCKET
+    settings: CeSettings = CeSettings()
+
+
+SCHEMAS: dict[str, type[DaemonConfig]] = {
+    "head": HeadConfig,
+    "agent": AgentConfig,
+    "worker": WorkerConfig,
+    "ce": CeConfig,
+}

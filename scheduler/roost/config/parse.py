@@ -1,0 +1,53 @@
+"""Turns YAML into checked configuration, with errors that name the file and the line."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+
+from roost.config.settings import Duration, Size
+from roost.model.errors import InputError, RoostError
+from roost.model.text import decode
+from roost.model.units import parse_duration, parse_size
+
+T = TypeVar("T")
+
+
+def parse(data: bytes, file: str, schema: type[T]) -> T:
+    text = decode(data, file)
+    try:
+        return convert(yaml.load(text, yaml.CSafeLoader) or {}, schema)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        tabs = "; indent with spaces, not tabs" if re.search(r"^ *\t", text, re.MULTILINE) else ""
+        raise InputError(file, line, f"not valid YAML: {error.problem}{tabs}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(file, 1, f"not valid YAML: {error}") from None
+    except RoostError as error:
+        raise InputError(file, _line_of(str(error), text), str(error)) from None
+
+
+def convert(values: object, schema: type[T]) -> T:
+    """Check plain data, such as an inventory's variables, against a schema."""
+    try:
+        return msgspec.convert(values, schema, strict=False, dec_hook=_with_units)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$.")
+        where = where.rstrip("`").removeprefix("settings").lstrip(".")
+        raise RoostError(f"{where}: {problem}" if where else problem) from None
+
+
+def _with_units(wanted: type, value: Any) -> int:
+    try:
+        amount = parse_size(str(value)) if wanted is Size else parse_duration(str(value))
+    except RoostError as error:
+        raise ValueError(str(error)) from None
+    return Size(amount) if wanted is Size else Duration(amount)
+
+
+def _line_of(problem: str, text: str) -> int:
+    """The line of the first variable that the message names."""
+    variable = re.search(r"roost_\w+", problem)
+    found = variable and re.search(rf"\b{variable[0]}\b[\"']?\s*:", text)
+    return text.count("\n", 0, found.start()) + 1 if found else 1

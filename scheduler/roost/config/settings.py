@@ -1,0 +1,164 @@
+"""The inventory's variables. A field `x` is the variable `roost_x`; null asks for the default."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from roost.model.node import Property, Sharing
+from roost.model.units import GIB
+
+PREFIX = "roost_"
+
+
+class Size(int):
+    """Bytes, written like `2GB`."""
+
+
+class Duration(int):
+    """Seconds, written like `2h`."""
+
+
+Path = Annotated[str, Meta(pattern="^/")]
+Port = Annotated[int, Meta(ge=1, le=65535)]
+Mechanism = Literal["memory", "cpu", "pinning", "processes", "pid_namespace", "private_tmp", "disk"]
+
+
+def _doc(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename=lambda name: PREFIX + name):
+    """What every daemon is told."""
+
+    min_uid: Annotated[
+        int, Meta(ge=1), _doc("Accounts below this uid are system accounts and run no jobs.")
+    ] = 1000
+
+
+class HeadSettings(Settings, frozen=True):
+    operators: Annotated[
+        tuple[str, ...], _doc("Accounts that may see and control every job, as root may.")
+    ] = ()
+    default_memory: Annotated[
+        Size | None,
+        _doc("Memory per core for a job that asks for none. Default: a core's share of its worker."),
+    ] = None
+    default_disk: Annotated[
+        Size | None,
+        _doc("Disk per core for a job that asks for none. Default: a core's share of its worker."),
+    ] = None
+    default_walltime: Annotated[
+        Duration | None, _doc("Walltime of a job that asks for none. Default: no limit.")
+    ] = None
+    lease: Annotated[Duration, _doc("How long a worker may be silent before its jobs count as lost.")] = (
+        Duration(1200)
+    )
+
+
+class SharingSettings(Settings, frozen=True):
+    shared_paths: Annotated[
+        tuple[Path, ...], _doc("Folders that this host shares with the other hosts that list them.")
+    ] = ()
+    shared_domain: Annotated[
+        str, _doc("Hosts share a path only if this name is the same, for sites with two different /home.")
+    ] = "site"
+
+    @property
+    def sharing(self) -> Sharing:
+        return Sharing(tuple(path.rstrip("/") or "/" for path in self.shared_paths), self.shared_domain)
+
+
+class AgentSettings(SharingSettings, frozen=True):
+    pass
+
+
+#: The attributes of a machine that the scheduler itself keeps.
+_OWN_ATTRIBUTES = {"name", "machine", "cpus", "memory", "disk", "totalcpus", "totalmemory", "totaldisk"}
+
+
+class WorkerSettings(SharingSettings, frozen=True):
+    cpus: Annotated[
+        Annotated[int, Meta(ge=1, le=1 << 20)] | None,
+        _doc("CPUs to offer. Default: detected. Jobs are not pinned if this is more than the host has."),
+    ] = None
+    count_hyperthreads: Annotated[bool, _doc("Count each hardware thread as a CPU, not each core.")] = True
+    reserved_cpus: Annotated[int, Meta(ge=0), _doc("CPUs kept back for the system.")] = 0
+    memory: Annotated[Size | None, _doc("Memory to offer. Default: detected, less the reserve.")] = None
+    reserved_memory: Annotated[
+        Size | None, _doc("Memory kept back for the system. Default: 5%, at least 256MB and at most 8GB.")
+    ] = None
+    disk: Annotated[
+        Size | None, _doc("Disk to offer. Default: the scratch folder's free space, less the reserve.")
+    ] = None
+    reserved_disk: Annotated[
+        Size | None, _doc("Disk kept back for the system. Default: 10% of the free space.")
+    ] = None
+    scratch_dir: Annotated[
+        Path | None, _doc("Local folder for the jobs' volumes. Default: inside the worker's state folder.")
+    ] = None
+    properties: Annotated[
+        dict[str, Property], _doc("Attributes for jobs' requirements and rank to refer to.")
+    ] = {}
+    max_processes: Annotated[
+        int, Meta(ge=1, le=1 << 21), _doc("Processes and threads that one job may have.")
+    ] = 4096
+    no_pid_namespace_groups: Annotated[
+        tuple[str, ...], _doc("Unix groups whose members' jobs run without a PID namespace.")
+    ] = ()
+    waive_isolation: Annotated[
+        tuple[Mechanism, ...],
+        _doc("Mechanisms to run without: memory, cpu, pinning, processes, pid_namespace, private_tmp, disk."),
+    ] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.properties:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise ValueError(f"roost_properties: {name!r} is not a name; use letters, digits and _")
+            if name.lower() in _OWN_ATTRIBUTES:
+                raise ValueError(f"roost_properties: Roost sets {name} itself")
+
+
+class AccountPool(Struct, frozen=True, forbid_unknown_fields=True):
+    """Accounts NAME001, NAME002... with consecutive uids, and a Unix group NAME whose gid is `first_uid`."""
+
+    count: Annotated[int, Meta(ge=1, le=999)]
+    first_uid: Annotated[int, Meta(ge=1)]
+
+    def accounts(self, name: str) -> dict[str, int]:
+        return {f"{name}{n + 1:03}": self.first_uid + n for n in range(self.count)}
+
+
+class MappingRule(Struct, frozen=True, forbid_unknown_fields=True):
+    #: A regular expression that the whole subject, written /DC=org/CN=Name, must match.
+    subject: str
+    pool: str
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.subject)
+        except re.error as error:
+            raise ValueError(f"{self.subject!r} is not a regular expression: {error}") from None
+
+
+class CeSettings(Settings, frozen=True):
+    ce_port: Annotated[Port, _doc("The compute element's HTTPS port.")] = 443
+    ce_trusted_cas: Annotated[
+        tuple[Path, ...],
+        _doc("PEM files or hashed folders, on the CE's host, of the CAs whose users it accepts."),
+    ] = ()
+    ce_rules: Annotated[
+        tuple[MappingRule, ...],
+        _doc("Ordered rules {subject: REGEX, pool: NAME}. A subject without one is refused."),
+    ] = ()
+    pool_accounts: Annotated[
+        dict[str, AccountPool], _doc("Pools of accounts for grid users, as NAME: {count: N, first_uid: UID}.")
+    ] = {}
+    ce_max_upload: Annotated[Size, _doc("How much a client may upload for one job.")] = Size(10 * GIB)
+
+    def __post_init__(self) -> None:
+        for rule in self.ce_rules:
+            if rule.pool not in self.pool_accounts:
+                raise ValueError(
+                    f"roost_ce_rules names the pool {rule.pool!r}, which roost_pool_accounts lacks"
+                )

@@ -1,0 +1,161 @@
+"""What is known about jobs once they have been submitted."""
+
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from roost.model.errors import RoostError
+from roost.model.spec import Amount, Chunk, JobArray
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    HELD = "held"
+    RUNNING = "running"
+    #: Told to stop; its worker has not confirmed that yet.
+    STOPPING = "stopping"
+    #: Its worker has been silent for a whole lease, and it may still be writing shared files.
+    LOST = "lost"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+FINAL = frozenset({State.COMPLETED, State.FAILED, State.CANCELLED})
+
+
+class JobId(Struct, frozen=True, array_like=True, gc=False):
+    """`12.3` names one job, and `12` every job of that submission."""
+
+    submission: Amount
+    index: Amount | None = None
+
+    def __str__(self) -> str:
+        return str(self.submission) if self.index is None else f"{self.submission}.{self.index}"
+
+    @classmethod
+    def parse(cls, text: str) -> "JobId":
+        fields = text.strip().split(".")
+        if len(fields) > 2 or not all(f.isascii() and f.isdigit() and len(f) < 18 for f in fields):
+            raise RoostError(f"{text!r} is not a job id; ids look like 12 or 12.3")
+        return cls(*map(int, fields))
+
+
+class AttemptId(Struct, frozen=True, array_like=True, gc=False):
+    """One run of one job."""
+
+    submission: Amount
+    index: Amount
+    number: Amount
+
+    def __str__(self) -> str:
+        return f"{self.submission}.{self.index}.{self.number}"
+
+
+class Caller(Struct, frozen=True, gc=False):
+    """Who is asking, as the kernel told the agent."""
+
+    user: str
+    uid: int
+    #: The local service, such as the CE, that asks on the user's behalf and keeps the user's files.
+    through: str = ""
+
+
+class Submission(Struct, omit_defaults=True, gc=False):
+    id: int
+    owner: str
+    #: The submit host, whose agent serves the files.
+    host: str
+    submitted: float
+    arrays: list[JobArray]
+    #: The account that holds the files on that host.
+    files_account: str
+    #: The file systems that the arrays' shared paths belong to.
+    shared_domain: str = ""
+    #: Chosen by the client, so that a repeated request makes no second submission.
+    token: str = ""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Peaks and totals of one attempt. Memory leaves out reclaimable page cache."""
+
+    memory: Amount = 0
+    disk: Amount = 0
+    cpu_seconds: float = 0.0
+    wall_seconds: float = 0.0
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
+    """How an attempt ended, according to its worker.
+
+    exited: the program ended by itself. failed: it broke a limit, or did not make a declared output.
+    stopped: the head asked for it. refused: it could not start, for a reason that its owner can mend.
+    interrupted: the node is to blame. undelivered: it ended, but its output is still on the worker.
+    """
+
+    kind: Literal["exited", "failed", "stopped", "refused", "interrupted", "undelivered"]
+    exit_code: int | None = None
+    signal: int | None = None
+    reason: str = ""
+    usage: Usage = Usage()
+
+
+class Jobs(Struct, omit_defaults=True, gc=False):
+    """Consecutive jobs of one array that have had the same life so far. A job that starts is split off."""
+
+    submission: int
+    first: int
+    stop: int
+    #: Position in the submission's `arrays`.
+    array: int
+    state: State
+    since: float
+    reason: str = ""
+    #: The number of the latest attempt.
+    attempt: int = 0
+    #: Attempts in which the program exited by itself.
+    completions: int = 0
+    #: Attempts in a row that a node's fault cut short.
+    interruptions: int = 0
+    node: str = ""
+    started: float = 0.0
+    #: What the latest attempt was given.
+    grant: Chunk | None = None
+    #: The node still has the attempt: running, or ended with its output kept.
+    on_node: bool = False
+    #: The program has ended, and only its output remains to be delivered.
+    kept: bool = False
+    #: The state that follows `stopping`.
+    intent: State | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    usage: Usage | None = None
+
+    @property
+    def attempt_id(self) -> AttemptId:
+        return AttemptId(self.submission, self.first, self.attempt)
+
+
+class JobView(Struct, omit_defaults=True, gc=False):
+    """A row of a listing. Only the owner and operators get `command` and `reason`."""
+
+    jobs: Jobs
+    owner: str
+    name: str
+    submitted: float
+    request: Chunk
+    walltime: int = 0
+    command: tuple[str, ...] = ()
+
+
+class Event(Struct, omit_defaults=True, gc=False):
+    """A step in the life of some jobs. The head numbers events in the order in which it commits them."""
+
+    number: int
+    #: "submit", or a trigger of `roost.core.transitions`.
+    cause: str
+    #: The state before the step; None at submission.
+    before: State | None
+    #: The jobs as the step left them. Their `since` is the event's time.
+    jobs: Jobs

@@ -1,0 +1,108 @@
+"""What a user asks for. Expressions are ClassAd text; sizes are bytes; times are seconds."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1, lt=1 << 31)]
+Amount = Annotated[int, Meta(ge=0, lt=1 << 60)]
+
+
+class Chunk(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Resources on one host. In a request, zero asks for the default."""
+
+    cpus: Count = 1
+    memory: Amount = 0
+    disk: Amount = 0
+
+
+class Files(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A job's files on the submit host. Relative paths start at the job's folder; "" is /dev/null."""
+
+    stdin: str = ""
+    stdout: str = ""
+    stderr: str = ""
+    #: Copied into the sandbox under their base names. `folder/` stands for the folder's contents.
+    inputs: tuple[str, ...] = ()
+    #: Paths in the sandbox, copied to the job's folder under their base names. `folder/` as above.
+    outputs: tuple[str, ...] = ()
+    #: What comes back besides `outputs`: new and changed top-level files, those in folders too, or nothing.
+    collect: Literal["files", "tree", "none"] = "files"
+    #: Another destination for an output, by its path in the sandbox or its base name.
+    remaps: dict[str, str] = {}
+    #: Where the job runs: in its folder if that is shared (auto), always in a sandbox, or never in one.
+    mode: Literal["auto", "sandbox", "in_place"] = "auto"
+    #: None copies the executable unless it is shared or is one of the operating system's programs.
+    send_executable: bool | None = None
+
+
+class Route(Struct, frozen=True, omit_defaults=True, gc=False):
+    """How the files reach the job. `roost.transfer.routing` works this out at submission."""
+
+    in_place: bool = False
+    #: The shared paths that a worker must have.
+    needs: tuple[str, ...] = ()
+    #: Those of the executable and the standard streams that are transferred.
+    moved: tuple[Literal["executable", "stdin", "stdout", "stderr"], ...] = ()
+
+
+class ExitPolicy(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What follows when the program exits.
+
+    The expressions see the job's attributes, and ExitCode, ExitBySignal, ExitSignal, NumJobStarts and
+    NumJobCompletions.
+    """
+
+    success_code: int = 0
+    #: How many times a job that did not succeed runs again.
+    retries: Amount = 0
+    #: No further retry once this is true.
+    retry_until: str = ""
+    #: The job runs again, whatever its exit code, while this is false.
+    finish_if: str = ""
+    #: The job is held if this is true, with `hold_reason`'s value as the reason.
+    hold_if: str = ""
+    hold_reason: str = ""
+
+
+class JobSpec(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One job. Any text in it may hold the placeholders of `roost.model.template`."""
+
+    #: Absolute path on the submit host.
+    folder: str
+    #: A path, or a bare name to look up in the job's PATH. With `script`, only a name to show.
+    executable: str
+    arguments: tuple[str, ...] = ()
+    #: The program's text, copied at submission.
+    script: bytes = b""
+    environment: dict[str, str] = {}
+    umask: Annotated[int, Meta(ge=0, le=0o777)] = 0o022
+    name: str = ""
+    chunks: tuple[Chunk, ...] = (Chunk(),)
+    walltime: Amount = 0
+    requirements: str = ""
+    rank: str = ""
+    #: The job's own attributes, as expressions.
+    attributes: dict[str, str] = {}
+    #: Among one user's jobs, higher starts first.
+    priority: Annotated[int, Meta(ge=-(1 << 31), lt=1 << 31)] = 0
+    hold: bool = False
+    on_exit: ExitPolicy = ExitPolicy()
+    #: Sent to stop the job. SIGKILL follows after `stop_grace` seconds.
+    stop_signal: Annotated[int, Meta(ge=1, le=64)] = 15
+    stop_grace: Amount = 10
+    files: Files = Files()
+    route: Route = Route()
+    #: A file on the submit host to which the job's events are appended.
+    log: str = ""
+    #: The standard streams are the submitting client's, and the job ends when that client goes away.
+    attached: bool = False
+
+
+class JobArray(Struct, frozen=True, omit_defaults=True, gc=False):
+    """`count` jobs from one template. A submission is a list of these, its jobs numbered from 0 throughout."""
+
+    spec: JobSpec
+    count: Count = 1
+    #: Empty, or one row for each job: the values of the template's `column` placeholders.
+    rows: tuple[tuple[str, ...], ...] = ()

@@ -1,0 +1,52 @@
+"""Placeholders, which let one specification stand for all the jobs of an array.
+
+A placeholder is a name between two NULs. No path, argument or variable can hold a NUL, so users' own
+text is never mistaken for one.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
+
+MARK = "\0"
+#: The submission's id.
+ID = "\0id\0"
+#: The job's number within its submission.
+INDEX = "\0index\0"
+#: The job's sandbox on the worker. Only the worker can fill it in.
+SANDBOX = "\0sandbox\0"
+
+T = TypeVar("T")
+
+
+def column(number: int) -> str:
+    """The placeholder for a value in the job's row."""
+    return f"\0{number}\0"
+
+
+def member_values(submission: int, index: int, row: Sequence[str] = ()) -> dict[str, str]:
+    return {ID: str(submission), INDEX: str(index)} | {column(n): text for n, text in enumerate(row)}
+
+
+def fill(value: T, values: Mapping[str, str]) -> T:
+    """A copy of a text, or of a structure of texts, with the given placeholders replaced."""
+    return _fill(value, values)  # type: ignore[no-any-return]
+
+
+def _fill(value: Any, values: Mapping[str, str]) -> Any:
+    if isinstance(value, str):
+        if MARK not in value:
+            return value
+        pieces = value.split(MARK)
+        pieces[1::2] = [values.get(key := f"\0{name}\0", key) for name in pieces[1::2]]
+        return "".join(pieces)
+    if not value:
+        return value
+    if isinstance(value, tuple):
+        return tuple([_fill(item, values) for item in value])
+    if isinstance(value, dict):
+        return {_fill(key, values): _fill(item, values) for key, item in value.items()}
+    if isinstance(value, Struct):
+        return type(value)(*[_fill(item, values) for item in structs.astuple(value)])
+    return value

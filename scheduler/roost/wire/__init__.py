@@ -1,0 +1,1 @@
+"""Authenticated transport: certificates, framing, and the messages that daemons and clients exchange."""
