@@ -1,0 +1,13 @@
+---
+roost_head:
+  hosts:
+    roost-head:
+roost_ce:
+  hosts:
+    roost-ce:
+roost_submit:
+  hosts:
+    roost-head:
+roost_workers:
+  hosts:
+    roost-w[1:2]:
