@@ -1,0 +1,66 @@
+# Every target installs what it needs on Debian 12 or 13. Those that need root use sudo.
+
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH):/usr/sbin:/sbin
+# Root leaves no byte code in a user's checkout.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env PATH="$(PATH)" PYTHONDONTWRITEBYTECODE=1)
+INSTALL := lab/install-packages.sh
+IMAGE_TOOLS := mmdebstrap debian-archive-keyring
+LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
+
+.PHONY: help demo down check test bench reference test-slow test-containers test-qemu venv
+.NOTPARALLEL:
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+demo: venv ## Start four containers, roll a site out on them and run a job
+	@$(INSTALL) $(LAB_TOOLS)
+	@$(AS_ROOT) $(BIN)/python -m lab demo
+
+down: venv ## Remove every lab
+	@$(AS_ROOT) $(BIN)/python -m lab down
+
+check: venv ## Linters, types and the quick tests
+	@$(INSTALL) git
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy --cache-dir=.mypy_cache/rollout --follow-untyped-imports --allow-untyped-calls -p plugins -p lab
+	$(BIN)/lint-imports
+	$(BIN)/ansible-lint
+	$(BIN)/pytest tests -m "not slow"
+
+test: check test-slow test-containers test-qemu ## Every test; a running demo lab is left alone
+
+test-slow: venv ## The tests that `check` leaves out
+	@$(INSTALL) e2fsprogs
+	$(AS_ROOT) $(BIN)/pytest tests -m slow
+
+test-containers: venv ## Molecule on four containers
+	@$(INSTALL) $(LAB_TOOLS)
+	$(AS_ROOT) $(BIN)/molecule test
+
+test-qemu: venv ## Molecule on a virtual machine with Debian 13 and cgroup v2
+	@$(INSTALL) $(IMAGE_TOOLS) qemu-system-x86 e2fsprogs openssh-client
+	$(AS_ROOT) $(BIN)/molecule test --scenario-name qemu
+
+bench: venv ## The benchmarks
+	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs
+	$(AS_ROOT) $(BIN)/python -m benchmarks
+
+reference: venv ## Write docs/variables.md and the roles' argument specs from the schema
+	$(BIN)/python -m plugins.plugin_utils.reference
+
+venv: .venv/installed
+
+# From the system's Python, which every account can run: tests start Roost as other users.
+.venv/installed: requirements/dev.txt pyproject.toml
+	@$(INSTALL) python3-venv ca-certificates
+	@echo "==> About to install requirements/dev.txt and Roost into .venv"
+	test -x $(BIN)/pip || /usr/bin/python3 -m venv .venv
+	$(BIN)/pip install --requirement requirements/dev.txt | sed -un '/^Collecting/p'
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@

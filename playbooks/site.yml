@@ -1,0 +1,62 @@
+---
+# localhost is here so that an inventory with no hosts is refused too.
+- name: Check the inventory
+  hosts: all:localhost
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Check the inventory
+      ansible.builtin.import_role:
+        name: roost.cluster.site
+        rolespec_validate: false  # The role does it better: every mistake at once, by the product's schema.
+      tags: always
+
+- name: Install Roost and certify the nodes
+  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  gather_facts: false
+  roles:
+    - {role: roost.cluster.node, tags: always}
+
+- name: Set up the head
+  hosts: roost_head
+  gather_facts: false
+  become: "{{ __roost_become }}"
+  roles:
+    - {role: roost.cluster.head, tags: head}
+
+- name: Set up the hosts that submit jobs
+  hosts: roost_head:roost_ce:roost_submit
+  gather_facts: false
+  become: "{{ __roost_become }}"
+  roles:
+    - {role: roost.cluster.submit, tags: submit}
+
+- name: Set up the compute elements
+  hosts: roost_ce
+  gather_facts: false
+  become: "{{ __roost_become }}"
+  roles:
+    - {role: roost.cluster.ce, tags: ce}
+
+- name: Set up the workers
+  hosts: roost_workers
+  gather_facts: false
+  become: "{{ __roost_become }}"
+  roles:
+    - {role: roost.cluster.worker, tags: worker}
+
+- name: See the site work
+  hosts: roost_head
+  gather_facts: false
+  become: "{{ __roost_become }}"
+  tasks:
+    - name: Wait for the workers that this run set up to join
+      ansible.builtin.command:
+        argv: "{{ [__roost_site.release ~ '/bin/roost', 'nodes', '--wait', '90'] + __roost_expected }}"
+      vars:
+        __roost_expected: >-
+          {{ groups.roost_workers | default([]) | map('extract', hostvars)
+             | selectattr('__roost_worker_started', 'defined') | map(attribute='inventory_hostname') }}
+      when: __roost_expected | length > 0
+      changed_when: false
+      tags: worker

@@ -1,0 +1,36 @@
+"""Where Roost's files are on a node, and how the modules read and write them."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+
+CURRENT = Path("/opt/roost/current")
+CONFIG = Path("/etc/roost")
+PKI = CONFIG / "pki"
+CA = PKI / "ca.crt"
+UNITS = Path("/etc/systemd/system")
+
+
+def site_packages(release: Path, python_version: str) -> Path:
+    return release / "lib" / ("python" + ".".join(python_version.split(".")[:2])) / "site-packages"
+
+
+def completion_mark(release: Path, python_version: str) -> Path:
+    """It lies beside the packages, so that a release counts as missing once the system's Python moves on."""
+    return site_packages(release, python_version).with_name("complete")
+
+
+def text_of(path: Path) -> str:
+    return path.read_text() if path.exists() else ""
+
+
+def replace(path: Path, text: str, mode: int = 0o644) -> None:
+    """Write the file whole or not at all, never more readable than `mode`."""
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as new:
+        new.write(text)
+        new.flush()
+        os.fchmod(new.fileno(), mode)
+        os.fsync(new.fileno())
+    os.replace(new.name, path)

@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: credentials
+short_description: Keep a private key on a node, with its certificate
+description:
+  - Makes the key if it is missing, and returns its public half. The key never leaves the node.
+  - The action of the same name signs that on the controller, and calls again with the certificate.
+author: The Roost developers
+options:
+  name: {description: The stem of the files in /etc/roost/pki., type: str, required: true}
+  group: {description: The group that may read the key., type: str, required: true}
+  release: {description: The installed release that makes the key., type: path, required: true}
+  certificate: {description: The certificate to install., type: str}
+  ca: {description: The certificate of the CA to trust., type: str}
+"""
+
+import os
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.layout import CA, PKI, replace, text_of
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {
+            "name": {"type": "str", "required": True},
+            "group": {"type": "str", "required": True},
+            "release": {"type": "path", "required": True},
+            "certificate": {"type": "str"},
+            "ca": {"type": "str"},
+        },
+        required_together=[("certificate", "ca")],
+        supports_check_mode=True,
+    )
+    os.umask(0o022)
+    key, certificate = (PKI / f"{module.params['name']}.{suffix}" for suffix in ("key", "crt"))
+    python = Path(module.params["release"], "bin/python")
+    if module.check_mode and not (key.exists() and python.exists()):
+        module.exit_json(changed=True, public_key="")
+    if module.params["certificate"]:
+        if not module.check_mode:
+            replace(certificate, module.params["certificate"])
+            replace(CA, module.params["ca"])
+        module.exit_json(changed=True)
+
+    def pki(call: str) -> str:
+        program = f"import sys; from roost.wire import pki; sys.stdout.buffer.write(pki.{call})"
+        return str(module.run_command([str(python), "-I", "-c", program, str(key)], check_rc=True)[1])
+
+    changed = not key.exists()
+    if changed:
+        PKI.mkdir(parents=True, exist_ok=True)
+        replace(key, pki("new_key()"), 0o600)
+    changed = module.set_owner_if_different(str(key), "root", changed)
+    changed = module.set_group_if_different(str(key), module.params["group"], changed)
+    changed = module.set_mode_if_different(
+        str(key), 0o600 if module.params["group"] == "root" else 0o640, changed
+    )
+    public_key = pki("public_key(open(sys.argv[1], 'rb').read())")
+    module.exit_json(changed=changed, public_key=public_key, certificate=text_of(certificate), ca=text_of(CA))
+
+
+if __name__ == "__main__":
+    main()

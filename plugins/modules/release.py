@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: release
+short_description: Install a release of Roost in a virtual environment of its own
+description:
+  - The action of the same name ships the wheels. The node needs no network, no pip and no python3-venv.
+  - Always installs afresh. The node_state module says which releases are there already.
+author: The Roost developers
+options:
+  path: {description: The release's folder., type: path, required: true}
+  python: {description: The node's interpreter., type: path, required: true}
+  wheel: {description: Roost's wheel., type: path, required: true}
+  dependencies: {description: An archive of the other wheels., type: path, required: true}
+"""
+
+import os
+import tarfile
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.layout import completion_mark, site_packages
+
+
+def unpack(archive: str, folder: Path) -> list[Path]:
+    folder.mkdir()
+    with tarfile.open(archive) as wheels:
+        for member in wheels:
+            if content := wheels.extractfile(member):
+                (folder / Path(member.name).name).write_bytes(content.read())
+    return sorted(folder.glob("*.whl"))
+
+
+def main() -> None:
+    names = ("path", "python", "wheel", "dependencies")
+    module = AnsibleModule({name: {"type": "path", "required": True} for name in names})
+    os.umask(0o022)
+    release = Path(module.params["path"])
+    python = str(release / "bin/python")
+
+    def run(*command: object, **environment: str) -> str:
+        words = [str(word) for word in command]
+        return str(module.run_command(words, check_rc=True, cwd="/", environ_update=environment)[1])
+
+    run(module.params["python"], "-I", "-m", "venv", "--clear", "--without-pip", release)
+    version = run(python, "--version").split()[1]
+    wheels = unpack(module.params["dependencies"], Path(module.tmpdir, "wheels"))
+    installer = next(wheel for wheel in wheels if wheel.name.startswith("installer-"))
+    wheels.remove(installer)
+    wheels.append(module.params["wheel"])
+    run(python, "-m", "installer", "--no-compile-bytecode", *wheels, PYTHONPATH=str(installer))
+    run(python, "-I", "-m", "compileall", "-q", "-j0", site_packages(release, version))
+    run("sync", "--file-system", release)
+    completion_mark(release, version).touch()
+    module.exit_json(changed=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,14 @@
+---
+- name: Certify the key of the HTTPS server
+  roost.cluster.credentials:
+    name: ce
+    group: roost-ce
+    hosts: "{{ __roost_node.https_names }}"
+    release: "{{ __roost_site.release }}"
+    authority: "{{ __roost_site.ca_dir }}"
+
+- name: Run the compute element
+  ansible.builtin.import_role:
+    name: roost.cluster.daemon
+  vars:
+    __roost_daemon: ce

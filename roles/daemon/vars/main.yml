@@ -1,0 +1,11 @@
+---
+__roost_config: /etc/roost/{{ __roost_daemon }}.yml
+__roost_unit: /etc/systemd/system/roost-{{ __roost_daemon }}.service
+# The head rereads its settings when told to. The others restart.
+__roost_reloads: "{{ __roost_daemon == 'head' }}"
+# The CE faces the internet, so it has a key of its own that speaks for no node.
+__roost_key: "{{ 'ce' if __roost_daemon == 'ce' else 'node' }}"
+__roost_credentials:
+  key: /etc/roost/pki/{{ __roost_key }}.key
+  certificate: /etc/roost/pki/{{ __roost_key }}.crt
+  ca: /etc/roost/pki/ca.crt

@@ -1,0 +1,24 @@
+# Written by `make reference`.
+---
+argument_specs:
+  main:
+    short_description: Rollout
+    options:
+      roost_address:
+        type: str
+        description: 'The name or address at which the other hosts reach this one. Default:
+          `ansible_host`, or the inventory name if that is unset or a loopback address.'
+      roost_submit_users:
+        type: list
+        description: 'The only accounts that may submit from this host. Default: all but system
+          accounts.'
+      roost_operator_hosts:
+        type: list
+        description: 'The hosts on which operators have their rights. Default: the head.'
+      roost_ca_dir:
+        type: str
+        description: 'The controller''s folder for the site''s certificate authority. Default:
+          `~/.local/share/roost/ca/` and the head''s inventory name.'
+      roost_cache_dir:
+        type: str
+        description: 'The controller''s folder for built and fetched wheels. Default: `~/.cache/roost`.'

@@ -1,0 +1,17 @@
+# Written by `make reference`.
+---
+argument_specs:
+  main:
+    short_description: Submit hosts, the head and compute elements
+    options:
+      roost_min_uid:
+        type: int
+        description: 'Accounts below this uid are system accounts and run no jobs. Default:
+          `1000`.'
+      roost_shared_paths:
+        type: list
+        description: Folders that this host shares with the other hosts that list them.
+      roost_shared_domain:
+        type: str
+        description: 'Hosts share a path only if this name is the same, for sites with two different
+          /home. Default: `site`.'

@@ -1,0 +1,57 @@
+# Written by `make reference`.
+---
+argument_specs:
+  main:
+    short_description: Workers
+    options:
+      roost_min_uid:
+        type: int
+        description: 'Accounts below this uid are system accounts and run no jobs. Default:
+          `1000`.'
+      roost_shared_paths:
+        type: list
+        description: Folders that this host shares with the other hosts that list them.
+      roost_shared_domain:
+        type: str
+        description: 'Hosts share a path only if this name is the same, for sites with two different
+          /home. Default: `site`.'
+      roost_cpus:
+        type: int
+        description: 'CPUs to offer. Default: detected. Jobs are not pinned if this is more
+          than the host has.'
+      roost_count_hyperthreads:
+        type: bool
+        description: 'Count each hardware thread as a CPU, not each core. Default: `true`.'
+      roost_reserved_cpus:
+        type: int
+        description: 'CPUs kept back for the system. Default: `0`.'
+      roost_memory:
+        type: raw
+        description: 'Memory to offer. Default: detected, less the reserve.'
+      roost_reserved_memory:
+        type: raw
+        description: 'Memory kept back for the system. Default: 5%, at least 256MB and at most
+          8GB.'
+      roost_disk:
+        type: raw
+        description: 'Disk to offer. Default: the scratch folder''s free space, less the reserve.'
+      roost_reserved_disk:
+        type: raw
+        description: 'Disk kept back for the system. Default: 10% of the free space.'
+      roost_scratch_dir:
+        type: str
+        description: 'Local folder for the jobs'' volumes. Default: inside the worker''s state
+          folder.'
+      roost_properties:
+        type: dict
+        description: Attributes for jobs' requirements and rank to refer to.
+      roost_max_processes:
+        type: int
+        description: 'Processes and threads that one job may have. Default: `4096`.'
+      roost_no_pid_namespace_groups:
+        type: list
+        description: Unix groups whose members' jobs run without a PID namespace.
+      roost_waive_isolation:
+        type: list
+        description: 'Mechanisms to run without: memory, cpu, pinning, processes, pid_namespace,
+          private_tmp, disk.'

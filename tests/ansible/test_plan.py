@@ -1,0 +1,120 @@
+"""From an inventory to what each host is to be."""
+
+import pytest
+from plugins.plugin_utils.plan import InventoryError, plan
+
+GROUPS = {"roost_head": ["h"], "roost_ce": ["c"], "roost_submit": ["s"], "roost_workers": ["w1", "w2"]}
+POOLS = {"grid": {"count": 2, "first_uid": 5000}}
+
+
+def planned(groups=GROUPS, everywhere=None, **by_host):
+    hosts = {host for members in groups.values() for host in members}
+    return plan(groups, {host: (everywhere or {}) | by_host.get(host, {}) for host in hosts})
+
+
+def mistakes(*arguments, **by_host):
+    with pytest.raises(InventoryError) as caught:
+        planned(*arguments, **by_host)
+    return str(caught.value).splitlines()
+
+
+def test_host_names_alone_make_a_site():
+    site = planned()
+    assert site["members"] == {
+        "h": {"kinds": ["agent", "head"], "address": "h", "operators": True},
+        "c": {"kinds": ["agent"], "address": "c", "operators": False, "users": []},
+        "s": {"kinds": ["agent"], "address": "s", "operators": False},
+        "w1": {"kinds": ["worker"]},
+        "w2": {"kinds": ["worker"]},
+    }
+    assert site["nodes"]["w1"]["head"] == {"name": "h", "address": "h", "port": 7460}
+    assert site["nodes"]["w1"]["settings"] == {"worker": {}}
+    assert site["ca_dir"] == "~/.local/share/roost/ca/h"
+
+
+def test_one_host_can_be_everything():
+    site = planned({group: ["one"] for group in GROUPS})
+    assert site["nodes"]["one"]["daemons"] == ["agent", "ce", "head", "worker"]
+    assert site["nodes"]["one"]["head"]["address"] == "127.0.0.1"
+    assert "users" not in site["members"]["one"]
+
+
+def test_a_daemon_gets_only_its_own_settings_as_they_were_written():
+    site = planned(GROUPS, {"roost_lease": "5m", "roost_memory": "2GB", "roost_cpus": None})
+    assert site["nodes"]["h"]["settings"] == {"head": {"roost_lease": "5m"}, "agent": {}}
+    assert site["nodes"]["w1"]["settings"] == {"worker": {"roost_memory": "2GB"}}
+
+
+def test_adding_a_worker_changes_no_other_node():
+    before, after = planned(), planned(GROUPS | {"roost_workers": ["w1", "w2", "w3"]})
+    assert {name: after["nodes"][name] for name in before["nodes"]} == before["nodes"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "address"),
+    [
+        ({"ansible_host": "head.example"}, "head.example"),
+        ({"ansible_host": "127.0.0.1"}, "h"),
+        ({"ansible_host": "head.example", "roost_address": "head-ib.example"}, "head-ib.example"),
+    ],
+)
+def test_the_cluster_address(variables, address):
+    site = planned(h=variables)
+    assert site["nodes"]["w1"]["head"]["address"] == site["members"]["h"]["address"] == address
+
+
+def test_agents_speak_only_for_their_own_users():
+    site = planned(c={"roost_pool_accounts": POOLS}, s={"roost_submit_users": ["ann"]})
+    assert site["members"]["c"]["users"] == ["grid001", "grid002"]
+    assert site["members"]["s"]["users"] == ["ann"]
+    assert site["nodes"]["c"]["delegated"] == {"grid001": 5000, "grid002": 5001}
+    assert site["pools"] == [{"name": "grid", "gid": 5000, "accounts": {"grid001": 5000, "grid002": 5001}}]
+
+
+def test_a_ce_that_is_a_submit_host_speaks_for_both():
+    variables = {"roost_pool_accounts": POOLS, "roost_submit_users": ["ann"]}
+    site = planned(GROUPS | {"roost_submit": ["c"]}, c=variables)
+    assert site["members"]["c"]["users"] == ["ann", "grid001", "grid002"]
+
+
+def test_operator_hosts_replace_the_head():
+    members = planned(GROUPS, {"roost_operator_hosts": ["s"]})["members"]
+    assert (members["h"]["operators"], members["s"]["operators"]) == (False, True)
+
+
+@pytest.mark.parametrize(("heads", "told"), [([], "it has none"), (["h", "s"], "it has h, s")])
+def test_there_is_exactly_one_head(heads, told):
+    assert mistakes(GROUPS | {"roost_head": heads}) == [
+        f"the group roost_head must have exactly one host; {told}"
+    ]
+
+
+def test_every_mistake_is_told_at_once_with_its_hosts():
+    groups = GROUPS | {"roost_worker": ["w3"], "roost_gpu": ["w1"]}
+    assert mistakes(groups, {"roost_shared_path": ["/home"]}, w2={"roost_memory": "lots"}) == [
+        "w3: roost_worker is not one of Roost's groups; did you mean roost_workers?",
+        "c, h, s and 2 more: roost_shared_path is not one of Roost's variables; "
+        "did you mean roost_shared_paths?",
+        "w2: roost_memory: 'lots' is not a size; write it like 500MB or 2GB",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("by_host", "told"),
+    [
+        ({"h": {"roost_operator_hosts": ["w1"]}}, "roost_operator_hosts names w1"),
+        ({"s": {"roost_submit_users": "ann"}}, "roost_submit_users"),
+        ({"w1": {"roost_pool_accounts": {"grid": {"count": 2}}}}, "first_uid"),
+        ({"c": {"roost_pool_accounts": POOLS | {"more": {"count": 2, "first_uid": 5001}}}}, "overlap"),
+        (
+            {
+                "c": {"roost_pool_accounts": POOLS},
+                "w1": {"roost_pool_accounts": {"grid": {"count": 2, "first_uid": 6000}}},
+            },
+            "differs",
+        ),
+    ],
+)
+def test_contradictions_are_refused(by_host, told):
+    [mistake] = mistakes(**by_host)
+    assert told in mistake
