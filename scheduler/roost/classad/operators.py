@@ -83,9 +83,9 @@ def _on_times(symbol: str, left: Operand, right: Operand) -> Operand:
             return AbsTime(wrap(left.seconds + sign * truncate(right.seconds)), left.offset)
         case ("+" | "-", RelTime(), RelTime()) | ("-", AbsTime(), AbsTime()):
             return RelTime(float(left.seconds + sign * right.seconds))
-        case "*", RelTime(), int() | float():
+        case "*", RelTime(), _ if type(right) in (int, float):
             return RelTime(left.seconds * right)
-        case "/", RelTime(), int() | float():
+        case "/", RelTime(), _ if type(right) in (int, float):
             return RelTime(ratio(left.seconds, right))
     return _mismatch(left, right)
 

@@ -99,7 +99,7 @@ class Scope:
             if key in AD_NAMES and not (scope.parent and key in ("target", "other")):
                 return scope, scope.named(key)
             if scope := scope.parent:
-                self.run.steps -= 1
+                self.run.spend(1)
         return None
 
     def resolve(self, key: str) -> "tuple[Scope, Operand] | None":
@@ -126,6 +126,12 @@ class Items:
 
     def __init__(self, elements: Sequence[Operand], scope: Scope) -> None:
         self.elements, self.scope = elements, scope
+
+    def against(self, other: Operand) -> Iterator[Operand]:
+        """The elements, for a caller that compares each of them with one value."""
+        if type(other) is str:
+            self.scope.run.spend(len(self.elements) * (len(other) >> 8))
+        return iter(self)
 
     def __iter__(self) -> Iterator[Operand]:
         self.scope.run.spend(len(self.elements))

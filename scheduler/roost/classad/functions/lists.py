@@ -29,7 +29,7 @@ def _member(_: Scope, item: Operand, items: Operand, *, symbol: str) -> Operand:
     if type(items) is not Items or type(item) in (Items, Scope) or (strict and item is ERROR):
         return ERROR
     equal = BINARY[symbol]
-    return any(equal(element, item) is True for element in items)
+    return any(equal(element, item) is True for element in items.against(item))
 
 
 @function("sum", 1, summary="sum")
@@ -58,7 +58,7 @@ def _compare(_: Scope, symbol: Operand, items: Operand, other: Operand, *, decis
         return refusal(symbol)
     if type(items) is not Items:
         return refusal(items)
-    for element in items:
+    for element in items.against(other):
         outcome = _COMPARISONS[symbol](element, other)
         if outcome is UNDEFINED:
             return False

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _IN_SET = re.compile(rb"\[:\^?\w+:\]|\\x\{\w*\}|\\x[0-9a-fA-F]{0,2}|\\c[@-~]|\\.|\[", re.DOTALL)
+_ANCHORS = frozenset(rb"^ $ \A \Z \z \b \B \G \K".split())
 #: Escapes that stand for the members of a set.
 _MEMBERS = {b"\\h": rb"\t \xa0", b"\\v": rb"\n-\r\x85", b"\\e": rb"\x1b"}
 _SPELLINGS = {
@@ -42,12 +43,11 @@ class Pattern:
         flags = "".join(flag for flag in "imsx" if flag in options)
         if len(text) > limits.PATTERN_SIZE:
             raise EvaluationFailure("a regular expression is too large")
-        if (text, flags) not in run.patterns:
-            run.patterns.add((text, flags))
-            run.spend(200 + 8 * len(text))
         self.run = run
         self.compiled, size = _compile(text, flags)
-        run.spend(size >> 4)
+        if (text, flags) not in run.patterns:
+            run.patterns.add((text, flags))
+            run.spend(200 + 8 * len(text) + size)
         if self.compiled is None:
             raise ValueError(text)
 
@@ -84,9 +84,13 @@ def _compile(text: str, flags: str) -> tuple[Any, int]:
 def _translate(pattern: bytes) -> tuple[bytes, int]:
     """The pattern in the package's syntax, and its size with repeats written out, as the package does."""
     pieces, sizes, last, growth, spaced = [], [0], 0, 1, False
+    previous = b""
     for token in _TOKEN.finditer(pattern):
         if token["nothing"]:
             continue
+        if previous in _ANCHORS and (token["least"] or token[0] in (b"*", b"+", b"?")):
+            raise ValueError("an anchor cannot be repeated")
+        previous = token[0]
         pieces.append(_respell(token))
         if token["least"] or token[0] == b"+":
             copies = int(token["least"] or 1)

@@ -82,7 +82,8 @@ def _unresolved(scope: Scope, reference: Expr, pattern: Expr | None = None) -> O
         if node.kind != "name" and side not in ("my", "target"):
             pending += node.parts
         elif side == "target":
-            missing.setdefault("target." + fold(node.value), node.value)
+            if not (holder.other and holder.other.find(fold(node.value))):
+                missing.setdefault("target." + fold(node.value), node.value)
         elif (key := fold(node.value)) not in seen and key not in AD_NAMES:
             seen.add(key)
             if inner := holder.find(key):

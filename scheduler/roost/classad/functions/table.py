@@ -17,6 +17,7 @@ from roost.classad.values import (
     Special,
     from_bytes,
     to_bytes,
+    truncate,
 )
 
 Body = TypeVar("Body", bound=Callable[..., Operand])
@@ -67,6 +68,8 @@ def text_of(scope: Scope, value: Operand) -> Operand:
     """The value as a string. Undefined and error stay as they are."""
     if type(value) in (str, Special):
         return value
+    if type(value) is RelTime:
+        value = RelTime(truncate(value.seconds))
     text = timetext.write(value) if type(value) in (AbsTime, RelTime) else display(value)
     scope.run.spend(len(text))
     return text
