@@ -9,16 +9,16 @@ import pytest
 ROOT = Path(os.environ.get("ROOST_CORPUS") or Path(__file__).parent / "corpus")
 
 
-def cases(dialect, name):
-    """One parameter for each case of every DIALECT/NAME.jsonl under the root."""
+def cases(dialect, *fields):
+    """One parameter for each case that has these fields, from every *.jsonl in the dialect's folder."""
     if not ROOT.is_dir():
         raise pytest.UsageError(f"ROOST_CORPUS names {ROOT}, which is not a folder")
     found = []
-    for path in sorted(ROOT.resolve().rglob(f"{name}*.jsonl")):
-        if dialect not in path.parts:
+    for path in sorted(ROOT.rglob("*.jsonl")):
+        if dialect not in (ROOT.resolve().name, *path.relative_to(ROOT).parts):
             continue
         for number, line in enumerate(path.read_bytes().splitlines(), 1):
-            if line.strip():
-                case = json.loads(line)
+            case = json.loads(line) if line.strip() else {}
+            if all(field in case for field in fields):
                 found.append(pytest.param(case, id=f"{case.get('id') or case['topic']}-{number}"))
     return found

@@ -51,7 +51,7 @@ def answer(case, new_syntax):
         return "failure", None
 
 
-@pytest.mark.parametrize("case", cases("htcondor", "classad"))
+@pytest.mark.parametrize("case", cases("htcondor", "expr", "type"))
 def test_expression(case):
     line, new = answer(case, new_syntax=False), answer(case, new_syntax=True)
     if case.get("quirk") and line != expected(case):

@@ -1,0 +1,1 @@
+"""HTCondor's submit language. docs/submit-files.md describes what is supported."""

@@ -1,0 +1,93 @@
+"""The queue statement: how many jobs it asks for, and the values of its variables."""
+
+import re
+from typing import NamedTuple
+
+from roost.dialects.htcondor.evaluation import integer
+from roost.dialects.htcondor.sources import Host
+
+_MODE = re.compile(r"(?<![^\s,])(in|from|matching)(?![^\s(\[])\s*", re.I)
+_VARIABLE = re.compile(r"[A-Za-z_][\w.]*")
+_KIND = re.compile(r"(files|dirs|any)(?![^\s(\[])\s*", re.I)
+_SLICE = re.compile(r"\[\s*(-?\d{1,9})?\s*:\s*(-?\d{1,9})?\s*(?::\s*(\d{1,9})?\s*)?\]\s*")
+_FORMS = "write queue [N], or queue [N] [VARIABLES] followed by in, from or matching"
+
+
+class Queue(NamedTuple):
+    #: Jobs for each item.
+    steps: int
+    #: The items' positions in the whole list, before it was sliced.
+    rows: range
+    #: Each variable's value for each item.
+    variables: dict[str, list[str]]
+
+
+def read_queue(text: str, more_lines: list[str] | None, host: Host) -> Queue:
+    """`text` follows the word queue, with its macros expanded. `more_lines` continue an open list."""
+    mode = _MODE.search(text)
+    if not mode:
+        return Queue(_steps(text), range(1), {})
+    count_end, names = mode.start(), list[str]()
+    for word in reversed(list(re.finditer(r"[^\s,]+", text[:count_end]))):
+        if not _VARIABLE.fullmatch(word[0]):
+            break
+        count_end = word.start()
+        names.append(word[0])
+    steps, names = _steps(text[:count_end].rstrip(", ")), names[::-1] or ["Item"]
+    rest, kind, chosen = text[mode.end() :], "any", slice(None)
+    for _ in range(2):
+        if mode[1].lower() == "matching" and (match := _KIND.match(rest)):
+            kind, rest = match[1].lower(), rest[match.end() :]
+        elif match := _SLICE.match(rest):
+            chosen = slice(*(int(bound) if bound else None for bound in match.groups()))
+            rest = rest[match.end() :]
+    items = _items(mode[1].lower(), rest.strip(), more_lines, host)
+    if mode[1].lower() == "matching":
+        found = (name for pattern in items for name in host.matching(pattern))
+        items = [
+            name for name in dict.fromkeys(found) if kind in ("any", "dirs" if name[-1] == "/" else "files")
+        ]
+    return Queue(steps, range(len(items))[chosen], _variables(names, items[chosen]))
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _steps(text: str) -> int:
+    try:
+        steps = integer(text) if text.strip() else 1
+    except ValueError as error:
+        raise ValueError(f"{error}; {_FORMS}") from None
+    if steps < 0:
+        raise ValueError("the number of jobs cannot be negative")
+    return steps
+
+
+def _items(mode: str, text: str, more_lines: list[str] | None, host: Host) -> list[str]:
+    if text.startswith("("):
+        if more_lines is None and not text.endswith(")"):
+            raise ValueError("nothing may follow the ) that ends a list")
+        lines = [text[1:-1]] if more_lines is None else [text[1:], *more_lines]
+    elif not text:
+        raise ValueError(f"nothing follows '{mode}'")
+    elif mode != "from":
+        lines = [text]
+    elif text.endswith("|"):
+        lines = host.output(text[:-1]).split("\n")
+    elif text == "-" or re.match(r"(?i)table[\s(]", text):
+        raise ValueError("items cannot come from standard input or a table; write queue VARIABLES from FILE")
+    else:
+        lines = host.read(text).split("\n")
+    if mode == "from":
+        return [item for line in lines if (item := line.strip())]
+    return _words(" ".join(lines))
+
+
+def _variables(names: list[str], items: list[str]) -> dict[str, list[str]]:
+    """Commas or blanks part the fields of an item, unless it has unit separators. The last takes the rest."""
+    if len(names) == 1:
+        return {names[0]: items}
+    usual, unit = re.compile(r"[ \t]*,[ \t]*|[ \t]+"), re.compile(r"[ \t]*\x1f[ \t]*")
+    rows = [(unit if "\x1f" in item else usual).split(item, len(names) - 1) for item in items]
+    return {name: [row[n] if n < len(row) else "" for row in rows] for n, name in enumerate(names)}

@@ -1,0 +1,87 @@
+"""What a submit file can read on the submit host: files, file names, programs' output and variables."""
+
+import os
+from collections.abc import Mapping
+from typing import IO
+
+from roost.model import limits
+from roost.model.text import decode
+from roost.model.units import format_size
+
+
+class Host:
+    """Relative names start at `folder`, from which the file is submitted. Failures are ValueErrors."""
+
+    def __init__(self, folder: str, environ: Mapping[str, str]) -> None:
+        self.folder, self.environ = folder, environ
+        self._bytes_left = limits.SUBMIT_FILE_BYTES
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def text(self, data: bytes, name: str) -> str:
+        """Decodes what was read, and counts it towards the limit that all sources share."""
+        self._bytes_left -= len(data)
+        if self._bytes_left < 0:
+            limit = format_size(limits.SUBMIT_FILE_BYTES)
+            raise ValueError(f"a submit file, with everything that it reads, is limited to {limit}")
+        return decode(data, name)
+
+    def _drain(self, stream: IO[bytes], name: str) -> str:
+        return self.text(stream.read(self._bytes_left + 1), name)
+
+    def read(self, name: str) -> str:
+        try:
+            with open(self.path(name), "rb") as stream:
+                return self._drain(stream, name)
+        except OSError as error:
+            raise ValueError(f"cannot read {name}: {error.strerror}") from None
+
+    def write(self, name: str, text: str) -> None:
+        try:
+            with open(self.path(name), "w", encoding="utf-8") as stream:
+                stream.write(text)
+        except OSError as error:
+            raise ValueError(f"cannot write {name}: {error.strerror}") from None
+
+    def output(self, command: str) -> str:
+        """What a command prints. It runs as the caller, without a shell."""
+        import shlex
+        import subprocess
+
+        if not (words := shlex.split(command)):
+            raise ValueError("a command is missing")
+        try:
+            process = subprocess.Popen(words, cwd=self.folder, env=self.environ, stdout=subprocess.PIPE)
+        except OSError as error:
+            raise ValueError(f"cannot run {words[0]}: {error.strerror}") from None
+        with process:
+            assert process.stdout
+            text = self._drain(process.stdout, command)
+        if process.returncode:
+            raise ValueError(f"{command} failed with status {process.returncode}")
+        return text
+
+    def matching(self, pattern: str) -> list[str]:
+        """The names that match, in order. A folder's ends in a slash."""
+        from glob import glob
+
+        names = sorted(glob(pattern, root_dir=self.folder))
+        return [
+            os.path.join(name, "") if os.path.isdir(self.path(name)) else name for name in map(utf8, names)
+        ]
+
+    def variable(self, name: str) -> str | None:
+        value = self.environ.get(name)
+        return value and utf8(value)
+
+
+def is_utf8(text: str) -> bool:
+    """False for a name or a variable in which the system found bytes that are not UTF-8."""
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def utf8(text: str) -> str:
+    if not is_utf8(text):
+        raise ValueError(f"{text} is not UTF-8 text")
+    return text

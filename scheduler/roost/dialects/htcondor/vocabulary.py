@@ -1,0 +1,216 @@
+"""The submit commands: how each is spelled, and what becomes of those that Roost does not act on."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+#: The commands that Roost acts on. Any command may also be written without its underscores.
+HONOURED = """
+    executable arguments shell environment getenv initialdir input output error log batch_name description
+    requirements rank priority hold request_cpus request_memory request_disk max_retries retry_until
+    success_exit_code on_exit_remove on_exit_hold on_exit_hold_reason allowed_execute_duration
+    allowed_job_duration kill_sig kill_sig_timeout job_max_vacate_time should_transfer_files
+    when_to_transfer_output transfer_executable transfer_input_files transfer_output_files
+    transfer_output_remaps stream_input stream_output stream_error accounting_group accounting_group_user
+    project_name skip_filechecks allow_arguments_v1 allow_environment_v1
+"""
+_OTHER_SPELLINGS = {
+    "arguments2": "arguments",
+    "args": "arguments",
+    "cmd": "executable",
+    "environment2": "environment",
+    "env": "environment",
+    "get_env": "getenv",
+    "initial_dir": "initialdir",
+    "iwd": "initialdir",
+    "job_iwd": "initialdir",
+    "stdin": "input",
+    "stdout": "output",
+    "stderr": "error",
+    "userlog": "log",
+    "jobbatchname": "batch_name",
+    "preferences": "rank",
+    "prio": "priority",
+    "jobmaxretries": "max_retries",
+    "materialize_max_idle": "max_idle",
+}
+#: Job attributes that HTCondor acts on, so that `+Name = value` overrides a command.
+_ATTRIBUTES = {
+    "cmd": "executable",
+    "in": "input",
+    "out": "output",
+    "err": "error",
+    "iwd": "initialdir",
+    "userlog": "log",
+    "jobprio": "priority",
+    "jobbatchname": "batch_name",
+    "jobmaxretries": "max_retries",
+    "transferinput": "transfer_input_files",
+    "transferoutput": "transfer_output_files",
+    "singularityimage": "container_image",
+    "apptainerimage": "container_image",
+}
+_ATTRIBUTE_COMMANDS = """
+    arguments environment requirements rank request_cpus request_memory request_disk request_gpus
+    on_exit_remove on_exit_hold on_exit_hold_reason periodic_hold periodic_release periodic_remove
+    periodic_vacate allowed_execute_duration allowed_job_duration kill_sig job_max_vacate_time
+    should_transfer_files transfer_executable transfer_output_remaps concurrency_limits container_image
+    docker_image deferral_time output_destination
+"""
+_ATTRIBUTES |= {name.replace("_", ""): name for name in _ATTRIBUTE_COMMANDS.split()}
+
+
+class Unhonoured(NamedTuple):
+    refused: bool
+    #: For a refused command, the nearest thing that works. Otherwise, what happens instead.
+    advice: str
+    #: Values that ask for nothing beyond what Roost does anyway.
+    harmless: tuple[str, ...]
+
+
+_REFUSED, _NOTED = True, False
+OFF = ("false", "f", "no", "0", "undefined")
+_ON = ("true", "t", "yes", "1")
+
+
+def _group(names: str, refused: bool, advice: str, harmless: tuple[str, ...] = OFF) -> dict[str, Unhonoured]:
+    return dict.fromkeys(names.split(), Unhonoured(refused, advice, harmless))
+
+
+RESOURCE = Unhonoured(_REFUSED, "choose machines by their properties with requirements", OFF)
+UNHONOURED = {
+    **_group(
+        "universe",
+        _REFUSED,
+        "use the vanilla universe, with a script to start any runtime",
+        ("vanilla", "5"),
+    ),
+    **_group(
+        "machine_count node_count",
+        _REFUSED,
+        "ask for several cores of one machine with request_cpus",
+        ("1",),
+    ),
+    **_group(
+        "periodic_remove periodic_hold periodic_vacate",
+        _REFUSED,
+        "limit the run time with allowed_execute_duration",
+    ),
+    **_group("periodic_release on_evict_checks", _REFUSED, "run a failed job again with max_retries"),
+    **_group("exit_requirements", _REFUSED, "use on_exit_remove"),
+    **dict.fromkeys(("request_gpus", "require_gpus", "cuda_version"), RESOURCE),
+    **dict.fromkeys((f"gpus_minimum_{name}" for name in ("memory", "capability", "runtime")), RESOURCE),
+    "gpus_maximum_capability": RESOURCE,
+    **_group(
+        "retry_request_memory retry_request_memory_max retry_request_memory_increase retry_request_disk",
+        _REFUSED,
+        "request the larger amount from the start",
+    ),
+    **_group(
+        "concurrency_limits concurrency_limits_expr max_materialize",
+        _REFUSED,
+        "submit fewer jobs at a time",
+    ),
+    **_group("max_idle", _REFUSED, "remove it, since waiting jobs cost the queue next to nothing"),
+    **_group(
+        "container_image docker_image container_service_names container_target_dir docker_network_type "
+        "docker_pull_policy docker_override_entrypoint",
+        _REFUSED,
+        "start the container from the job's script",
+    ),
+    **_group("jar_files java_vm_args java_vm_arguments", _REFUSED, "start java from the job's script"),
+    **_group("grid_resource remote_initialdir", _REFUSED, "use the vanilla universe and initialdir"),
+    **_group(
+        "deferral_time deferral_window deferral_prep_time cron_minute cron_hour cron_day_of_month "
+        "cron_month cron_day_of_week cron_window cron_prep_time",
+        _REFUSED,
+        "submit with hold = true and release the job on time",
+        (),
+    ),
+    **_group(
+        "checkpoint_exit_code checkpoint_destination transfer_checkpoint_files",
+        _REFUSED,
+        "save the state in a shared folder and use max_retries",
+        (),
+    ),
+    **_group("output_destination output_directory", _REFUSED, "use initialdir or transfer_output_remaps", ()),
+    **_group(
+        "preserve_relative_paths",
+        _REFUSED,
+        "transfer the top folder, and name outputs in transfer_output_remaps",
+    ),
+    **_group(
+        "transfer_input transfer_output transfer_error",
+        _REFUSED,
+        "redirect the stream in the job's script",
+        _ON,
+    ),
+    **_group("transfer_plugins", _REFUSED, "fetch the files from the job's script"),
+    **_group("public_input_files transfer_common_input", _REFUSED, "list the files in transfer_input_files"),
+    **_group(
+        "x509userproxy use_x509userproxy use_scitokens use_scitoken scitokens_file use_oauth_services "
+        "send_credential aws_access_key_id_file aws_secret_access_key_file",
+        _REFUSED,
+        "send the credential with transfer_input_files",
+    ),
+    **_group("encrypt_execute_directory", _REFUSED, "encrypt the files in the job's script"),
+    **_group("noop_job skip_if_dataflow", _REFUSED, "leave the job out of the queue statement"),
+    **_group("primary_unix_group", _REFUSED, "start the program with sg"),
+    **_group("stack_size", _REFUSED, "use ulimit -s in the job's script"),
+    **_group("tool_daemon_cmd suspend_job_at_exec", _REFUSED, "start the tool from the job's script"),
+    **_group("erase_output_and_error_on_restart", _REFUSED, "append to a file from the job's script", _ON),
+    **_group("notification", _NOTED, "no mail is sent", ("never", *OFF)),
+    **_group("notify_user email_attributes", _NOTED, "no mail is sent"),
+    **_group("leave_in_queue", _NOTED, "a finished job moves to the history"),
+    **_group("image_size memory_usage disk_usage", _NOTED, "use request_memory and request_disk"),
+    **_group("nice_user", _NOTED, "a negative priority puts a job behind your others"),
+    **_group(
+        "remove_kill_sig hold_kill_sig want_graceful_removal",
+        _NOTED,
+        "a job is always stopped with kill_sig",
+    ),
+    **_group(
+        "log_xml ulog_execute_attrs job_ad_information_attrs dagman_log submit_event_notes "
+        "submit_event_user_notes",
+        _NOTED,
+        "the log has one form",
+    ),
+    **_group("core_size", _NOTED, "use ulimit -c in the job's script"),
+    **_group("max_transfer_input_mb max_transfer_output_mb", _NOTED, "request_disk bounds a job's files"),
+    **_group("want_io_proxy", _NOTED, "condor_chirp is not available"),
+    **_group("mount_under_scratch", _NOTED, "a job's temporary folders are always private"),
+    **_group(
+        "encrypt_input_files encrypt_output_files dont_encrypt_input_files dont_encrypt_output_files",
+        _NOTED,
+        "transfers between hosts are always encrypted",
+    ),
+    **_group("run_as_owner", _NOTED, "a job always runs as its owner", _ON),
+    **_group(
+        "periodic_hold_reason periodic_hold_subcode on_exit_hold_subcode job_lease_duration "
+        "keep_claim_idle max_job_retirement_time next_job_start_delay job_machine_attrs "
+        "job_machine_attrs_history_length match_list_length manifest manifest_dir load_profile jobset",
+        _NOTED,
+        "Roost has nothing that it would change",
+    ),
+    **_group(
+        "copy_to_spool buffer_size buffer_block_size buffer_files fetch_files compress_files append_files "
+        "local_files file_remaps want_remote_io transfer_files rendezvousdir",
+        _NOTED,
+        "it is obsolete",
+    ),
+}
+
+COMMANDS = [*HONOURED.split(), *UNHONOURED]
+_SPELLINGS = {name.replace("_", ""): name for name in COMMANDS} | _OTHER_SPELLINGS
+_SPELLINGS |= {name: name for name in COMMANDS}
+#: HTCondor, too, takes these for slips rather than for the names of custom resources.
+_SLIPS = ("request_cpu", "request_gpu")
+
+
+@lru_cache(maxsize=1024)
+def command_for(macro: str) -> tuple[str, int] | None:
+    """The command that a lower-case macro name sets, and its precedence over other spellings."""
+    if macro.startswith("my."):
+        return _ATTRIBUTES.get(macro[3:], macro), 2
+    if command := _SPELLINGS.get(macro):
+        return command, int(command == macro)
+    return (macro, 1) if macro.startswith("request_") and macro not in _SLIPS else None
