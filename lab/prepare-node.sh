@@ -37,7 +37,7 @@ machine)
     echo roost-vm >/etc/hostname
     echo '127.0.0.1 localhost roost-vm' >/etc/hosts
     # QEMU's fixed guest address, and no gateway.
-    printf '[Match]\nType=ether\n[Network]\nAddress=10.0.2.15/24\nIPv6AcceptRA=no\n' \
+    printf '[Match]\nDriver=virtio_net\n[Network]\nAddress=10.0.2.15/24\nIPv6AcceptRA=no\n' \
         >/etc/systemd/network/lab.network
     systemctl enable systemd-networkd.service
     ;;
