@@ -10,7 +10,7 @@ class ActionModule(Action):
     _requires_connection = False
     ARGUMENTS: ClassVar[Values] = {
         "path": {"required": True},
-        "site": {"required": True},
+        "head": {"required": True},
         "nodes": {"type": "list", "elements": "dict", "required": True},
     }
 
@@ -19,8 +19,8 @@ class ActionModule(Action):
         from ..plugin_utils.authority import Authority
 
         authority = Authority(arguments["path"])
-        authority.check({node["name"]: node["ca"] for node in arguments["nodes"] if node["ca"]})
+        authority.check(arguments["head"], {node["name"]: node["ca"] for node in arguments["nodes"]})
         missing = not authority.exists()
         if missing and not self._task.check_mode:
-            authority.create(arguments["site"])
+            authority.create(arguments["head"])
         return {"changed": missing, "path": str(authority.folder)}

@@ -22,16 +22,21 @@ class Authority:
     def exists(self) -> bool:
         return (self.folder / "ca.key").exists()
 
-    def check(self, trusted: Mapping[str, str]) -> None:
-        """Refuse a folder that is unsafe, or not that of the CA which each host of `trusted` has."""
+    def check(self, head: str, trusted: Mapping[str, str]) -> None:
+        """Refuse an unsafe or wrong folder. `trusted` has the CA, if any, of each host that was reached."""
         if self.folder.is_relative_to(COLLECTION):
             raise AnsibleActionFail(f"roost_ca_dir must be outside {COLLECTION}, or its key gets shipped")
         ours = self.certificate if self.exists() else None
-        if others := sorted(host for host, certificate in trusted.items() if certificate != ours):
+        if others := sorted(host for host, certificate in trusted.items() if certificate not in ("", ours)):
             raise AnsibleActionFail(
                 f"The CA that {', '.join(others)} already trust is not in {self.folder}. Set roost_ca_dir to "
                 "this site's CA folder, or copy it here from the controller that made it. To take a host "
                 "from another site on purpose, remove its /etc/roost/pki/ca.crt."
+            )
+        if not ours and head not in trusted:
+            raise AnsibleActionFail(
+                f"There is no CA in {self.folder}, and this run did not reach {head} to see whether the site "
+                "has one. Include the head in the run, or set roost_ca_dir."
             )
         if ours and self.folder.stat().st_mode & 0o077:
             raise AnsibleActionFail(f"{self.folder} holds the CA's key; make it private with chmod 700")

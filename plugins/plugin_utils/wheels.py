@@ -1,7 +1,7 @@
 """Builds Roost's wheel, and fetches the wheels that it needs on a node."""
 
 import os
-import runpy
+import re
 import subprocess
 import sys
 import tarfile
@@ -56,7 +56,7 @@ def build(cache: Path, source: Path = COLLECTION) -> Path:
     }
     content = [bytes(name) + b"\0" + data for name, data in files.items()]
     content.append((source / "requirements/runtime.txt").read_bytes())
-    version = runpy.run_path(str(source / "scheduler/roost/__init__.py"))["__version__"]
+    [version] = re.findall(r'__version__ = "(.+)"', files[Path("scheduler/roost/__init__.py")].decode())
 
     def fill(folder: Path) -> None:
         with tempfile.TemporaryDirectory() as copy:

@@ -21,6 +21,8 @@ SHIPPED = (
     *("requirements/build.txt", "requirements/install.txt", "requirements/runtime.txt"),
 )
 LITTER = (".venv/x", ".cache/x", "dist/x", "inventories/mine/vault.yml", "ca.key", "roles/x.pem", "docs/.env")
+#: The end of an inventory, up to a cache folder. Any attempt to connect only runs `false`.
+OFFLINE = "[all:vars]\nansible_ssh_executable=/bin/false\nroost_cache_dir="
 
 
 def ansible(program, *arguments, cwd=COLLECTION):
@@ -80,10 +82,17 @@ def test_code_for_nodes_is_python_3_9(path):
     ],
 )
 def test_the_playbook_refuses_a_bad_inventory_before_it_connects(tmp_path, inventory, told):
-    # Any attempt to connect would only run `false`.
-    common = f"[all:vars]\nansible_ssh_executable=false\nroost_cache_dir={tmp_path}/cache\n"
-    (tmp_path / "hosts.ini").write_text(inventory + common)
+    (tmp_path / "hosts.ini").write_text(f"{inventory}{OFFLINE}{tmp_path}/cache\n")
     done = ansible("ansible-playbook", "-i", tmp_path / "hosts.ini", "playbooks/site.yml")
     assert done.returncode != 0
     assert told in " ".join(done.stdout.split())
     assert done.stdout.count("PLAY [") == 1
+
+
+@pytest.mark.slow
+def test_the_installed_collection_builds_its_own_wheel(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSIBLE_COLLECTIONS_PATH", str(tmp_path / "installed"))
+    assert ansible("ansible-galaxy", "collection", "install", COLLECTION, cwd=tmp_path).returncode == 0
+    (tmp_path / "hosts.ini").write_text(f"[roost_head]\nh\n{OFFLINE}{tmp_path}/cache\n")
+    done = ansible("ansible-playbook", "-i", "hosts.ini", "roost.cluster.site", cwd=tmp_path)
+    assert len(list(tmp_path.glob("cache/releases/*/roost-*.whl"))) == 1, done.stdout
