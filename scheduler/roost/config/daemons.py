@@ -2,13 +2,12 @@
 
 from msgspec import Struct
 
+from roost.config.places import AGENT_SOCKET
 from roost.config.settings import AgentSettings, CeSettings, HeadSettings, Path, Port, WorkerSettings
 from roost.model.node import Endpoint, Kind
 
 HEAD_PORT = 7460
 AGENT_PORT = 7461
-#: Where commands find the agent unless ROOST_SOCKET says otherwise.
-AGENT_SOCKET = "/run/roost-agent/agent.sock"
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

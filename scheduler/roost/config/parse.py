@@ -1,6 +1,7 @@
 """Turns YAML into checked configuration, with errors that name the file and the line."""
 
 import re
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,9 +16,13 @@ T = TypeVar("T")
 
 
 def parse(data: bytes, file: str, schema: type[T]) -> T:
+    return parse_with(data, file, lambda values: convert(values, schema))
+
+
+def parse_with(data: bytes, file: str, check: Callable[[Any], T]) -> T:
     text = decode(data, file)
     try:
-        return convert(yaml.load(text, yaml.CSafeLoader) or {}, schema)
+        return check(yaml.load(text, yaml.CSafeLoader) or {})
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         tabs = "; indent with spaces, not tabs" if re.search(r"^ *\t", text, re.MULTILINE) else ""

@@ -24,6 +24,8 @@ class State(StrEnum):
 
 FINAL = frozenset({State.COMPLETED, State.FAILED, State.CANCELLED})
 
+Action = Literal["cancel", "hold", "release"]
+
 
 class JobId(Struct, frozen=True, array_like=True, gc=False):
     """`12.3` names one job, and `12` every job of that submission."""
@@ -89,9 +91,9 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
 class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     """How an attempt ended, according to its worker.
 
-    exited: the program ended by itself. failed: it broke a limit, or did not make a declared output.
-    stopped: the head asked for it. refused: it could not start, for a reason that its owner can mend.
-    interrupted: the node is to blame. undelivered: it ended, but its output is still on the worker.
+    exited: the program ended by itself; a reason then says that a declared output is missing.
+    failed: it broke a limit. stopped: it was told to. refused: it could not start, for a reason that its
+    owner can mend. interrupted: the node is to blame. undelivered: its output is still on the worker.
     """
 
     kind: Literal["exited", "failed", "stopped", "refused", "interrupted", "undelivered"]
@@ -138,7 +140,7 @@ class Jobs(Struct, omit_defaults=True, gc=False):
 
 
 class JobView(Struct, omit_defaults=True, gc=False):
-    """A row of a listing. Only the owner and operators get `command` and `reason`."""
+    """A row of a listing. Only the owner and operators get the reason in `jobs`."""
 
     jobs: Jobs
     owner: str
@@ -146,7 +148,6 @@ class JobView(Struct, omit_defaults=True, gc=False):
     submitted: float
     request: Chunk
     walltime: int = 0
-    command: tuple[str, ...] = ()
 
 
 class Event(Struct, omit_defaults=True, gc=False):
@@ -159,3 +160,13 @@ class Event(Struct, omit_defaults=True, gc=False):
     before: State | None
     #: The jobs as the step left them. Their `since` is the event's time.
     jobs: Jobs
+
+
+class Explanation(Struct, omit_defaults=True):
+    """Why a job waits."""
+
+    reason: str
+    #: Each condition, and how many workers are left once it is applied.
+    steps: list[tuple[str, int]]
+    #: No worker of the site could run the job, however long it waited.
+    hopeless: bool = False

@@ -10,6 +10,10 @@ Kind = Literal["head", "agent", "worker"]
 Property = bool | int | float | str | list[str]
 
 
+def is_under(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
 class Endpoint(Struct, frozen=True, forbid_unknown_fields=True):
     """Where a daemon listens, and the node name that its certificate must carry."""
 
@@ -23,6 +27,10 @@ class Sharing(Struct, frozen=True, omit_defaults=True):
 
     paths: tuple[str, ...] = ()
     domain: str = ""
+
+    def covering(self, path: str) -> str | None:
+        """The listed folder that holds an absolute, normalised path."""
+        return next((shared for shared in self.paths if is_under(path, shared)), None)
 
 
 class Machine(Struct, frozen=True, omit_defaults=True):

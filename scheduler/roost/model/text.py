@@ -33,4 +33,4 @@ def printable(text: str) -> str:
     """The text on one line, with nothing in it that a terminal would act on."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,112 @@
+"""Serves commands. Who is calling comes from the kernel, never from the request."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec import DecodeError, msgpack
+
+from roost import service
+from roost.agent.uplink import Uplink
+from roost.agent.workers import Workers
+from roost.config.daemons import AgentConfig
+from roost.isolation import accounts
+from roost.model import limits
+from roost.model.errors import RoostError
+from roost.model.job import Caller, JobId
+from roost.wire import calls
+from roost.wire.streams import BROKEN, Stream, relay
+from roost.wire.unix import peer_credentials
+
+T = TypeVar("T")
+
+_request = msgpack.Decoder(calls.Call | calls.AskHost | calls.Tether | calls.Attach).decode
+
+
+class Clients:
+    def __init__(self, config: AgentConfig, uplink: Uplink, workers: Workers) -> None:
+        self._config, self._uplink, self._workers = config, uplink, workers
+        self._connections: Counter[int] = Counter()
+        #: The agent is stopping, so a closed connection says nothing about its client.
+        self.closing = False
+
+    async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        stream = Stream(reader, writer)
+        uid = peer_credentials(writer.get_extra_info("socket"))[1]
+        self._connections[uid] += 1
+        try:
+            if self._connections[uid] > limits.CONNECTIONS_PER_USER:
+                raise RoostError(
+                    f"a user is limited to {limits.CONNECTIONS_PER_USER} commands at a time on one host"
+                )
+            if os.geteuid() not in (0, uid):
+                raise RoostError(f"this pool serves only {self._config.pool_owner}")
+            await self._converse(stream, Caller(await accounts.name_of(uid), uid))
+        except RoostError as error:
+            stream.send(calls.refusal(error))
+        except (DecodeError, RecursionError) as error:
+            stream.send(calls.Refusal(f"the agent does not understand the request: {error}"))
+        except (*BROKEN, asyncio.CancelledError):
+            pass
+        finally:
+            self._connections[uid] -= 1
+            stream.close()
+
+    async def _converse(self, stream: Stream, caller: Caller) -> None:
+        tethered: JobId | None = None
+        try:
+            while True:
+                request = _request(await stream.receive())
+                try:
+                    match request:
+                        case calls.Call():
+                            asker = self._acting(caller, request.on_behalf)
+                            answer = self._uplink.forward(asker, request.request, patient=request.patient)
+                            stream.send(await _unless_gone(stream, answer))
+                        case calls.Attach():
+                            attached, worker = await _unless_gone(
+                                stream, self._workers.summon(caller, request)
+                            )
+                            stream.send(attached)
+                            if worker:
+                                return await relay(stream, worker)
+                        case calls.Tether():
+                            tethered = request.job
+                            stream.send(calls.Done())
+                        case calls.AskHost():
+                            stream.send(calls.Host(self._config.name, self._config.settings.sharing))
+                except RoostError as error:
+                    stream.send(calls.refusal(error))
+                await stream.writer.drain()
+        finally:
+            if tethered and not self.closing:
+                service.spawn(self._cancel(caller, tethered))
+
+    def _acting(self, caller: Caller, account: str) -> Caller:
+        if not account:
+            return caller
+        uid = self._config.delegates.get(caller.user, {}).get(account)
+        if uid is None:
+            raise RoostError(f"{caller.user} may not act for {account}")
+        return Caller(account, uid, through=caller.user)
+
+    async def _cancel(self, caller: Caller, job: JobId) -> None:
+        with suppress(RoostError):
+            await self._uplink.ask(caller, calls.Control("cancel", job), calls.Controlled, patient=True)
+
+
+async def _unless_gone(client: Stream, work: Coroutine[Any, Any, T]) -> T:
+    """A client says nothing while it waits for an answer, so anything to read means that it has gone."""
+    working, hangup = asyncio.create_task(work), asyncio.create_task(client.reader.read(1))
+    try:
+        await asyncio.wait((working, hangup), return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            return working.result()
+        raise ConnectionResetError
+    finally:
+        working.cancel()
+        hangup.cancel()
+        await asyncio.gather(working, hangup, return_exceptions=True)

@@ -1,0 +1,111 @@
+"""Serves workers: the declared files of an attempt that is placed there, and clients' live connections."""
+
+import asyncio
+import logging
+import secrets
+from contextlib import AsyncExitStack
+from weakref import WeakValueDictionary
+
+from msgspec import DecodeError, msgpack
+
+from roost.agent.uplink import Uplink
+from roost.config.daemons import AgentConfig
+from roost.isolation import accounts
+from roost.isolation.accounts import Account
+from roost.isolation.spawner import Spawner
+from roost.model.errors import RoostError, Unreachable
+from roost.model.job import Caller
+from roost.transfer import tasks
+from roost.wire import calls, tls
+from roost.wire.messages import Authorise, Authorised, Connect, Join, Transfer
+from roost.wire.streams import BROKEN, Stream
+
+log = logging.getLogger(__name__)
+
+_DIAL_SECONDS = 10
+
+_opening = msgpack.Decoder(Transfer | Join).decode
+
+
+class Workers:
+    def __init__(self, config: AgentConfig, uplink: Uplink) -> None:
+        self._config, self._uplink = config, uplink
+        self.helpers = Spawner(tasks.HELPER, config.state_dir)
+        self.helpers.start()
+        #: By token, the clients that a worker is about to dial for.
+        self._expected: dict[str, asyncio.Future[tuple[str, Stream]]] = {}
+        #: By job. An earlier attempt that is allowed to rename its output finishes before a later one starts to.
+        self._deliveries: WeakValueDictionary[tuple[int, int], asyncio.Lock] = WeakValueDictionary()
+
+    async def summon(self, caller: Caller, request: calls.Attach) -> tuple[calls.Attached, Stream | None]:
+        """Have the job's worker dial in."""
+        token = secrets.token_hex(16)
+        arrival = self._expected[token] = asyncio.get_running_loop().create_future()
+        try:
+            connect = Connect(request.job, token, request.purpose, request.offset)
+            reply = await self._uplink.ask(
+                caller, connect, calls.Attached, patient=request.purpose == "console"
+            )
+            if not reply.node:
+                return reply, None
+            await asyncio.wait([arrival], timeout=_DIAL_SECONDS)
+            if not arrival.done() or arrival.result()[0] != reply.node:
+                raise Unreachable(
+                    f"{reply.node} cannot reach {self._config.name} on port {self._config.port}"
+                )
+            del self._expected[token]
+            return reply, arrival.result()[1]
+        finally:
+            if self._expected.pop(token, None) and arrival.done():
+                arrival.result()[1].close()
+
+    async def accept(self, stream: Stream) -> None:
+        try:
+            node = tls.peer_name(stream, "worker")
+            if node is None:
+                raise RoostError("only workers connect here")
+            async with asyncio.timeout(tls.HANDSHAKE_SECONDS):
+                opening = _opening(await stream.receive())
+            if isinstance(opening, Transfer):
+                await self._transfer(stream, node, opening)
+            elif (arrival := self._expected.get(opening.token)) and not arrival.done():
+                stream.send(calls.Done())
+                arrival.set_result((node, stream))
+                await stream.writer.wait_closed()
+            else:
+                raise RoostError("no client is waiting for that connection")
+        except RoostError as error:
+            stream.send(calls.refusal(error))
+        except (*BROKEN, DecodeError):
+            pass
+
+    async def _transfer(self, stream: Stream, node: str, request: Transfer) -> None:
+        question = Authorise(request.attempt, node)
+        granted = await self._uplink.ask(None, question, Authorised)
+        account = await self._account(granted.account)
+        stream.send(calls.Done())
+        if request.direction == "in":
+            await tasks.over(stream, self.helpers, tasks.SendInputs(granted.spec), account)
+            return
+        job = request.attempt.submission, request.attempt.index
+        lock = self._deliveries.setdefault(job, asyncio.Lock())
+        async with AsyncExitStack() as held:
+
+            async def still_current() -> bool:
+                await held.enter_async_context(lock)
+                try:
+                    await self._uplink.ask(None, question, Authorised)
+                except RoostError as error:
+                    log.info("dropped the output of %s from %s: %s", request.attempt, node, error)
+                    return False
+                return True
+
+            task = tasks.ReceiveOutputs(granted.spec, str(request.attempt), links=not granted.delegated)
+            await tasks.over(stream, self.helpers, task, account, may_commit=still_current)
+
+    async def _account(self, name: str) -> Account:
+        config = self._config
+        account = await accounts.account(name)
+        if account.uid < config.settings.min_uid and name not in (config.pool_owner, *config.delegates):
+            raise RoostError(f"{name} is a system account on {config.name}")
+        return account

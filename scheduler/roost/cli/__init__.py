@@ -1,0 +1,1 @@
+"""The `roost` command. Each subcommand imports only what its own work needs."""

@@ -1,0 +1,15 @@
+"""`roost check-config`."""
+
+from roost.cli import options
+from roost.config.daemons import SCHEMAS
+from roost.config.parse import parse
+
+
+def check_config(arguments: list[str]) -> int:
+    parser = options.parser("check-config", "  roost check-config worker /etc/roost/worker.yml")
+    parser.add_argument("daemon", choices=SCHEMAS)
+    parser.add_argument("file")
+    given = parser.parse_args(arguments)
+    with open(given.file, "rb") as file:
+        parse(file.read(), given.file, SCHEMAS[given.daemon])
+    return 0

@@ -1,0 +1,61 @@
+"""Picks the subcommand, and turns failures into a message and an exit code."""
+
+import os
+import sys
+
+#: The module and function of each subcommand, and its line in the help.
+COMMANDS = {
+    "submit": ("submit", "submit", "queue a script or an HTCondor submit file, and print its id"),
+    "run": ("run", "run", "run a command as a job, with its streams and exit code here"),
+    "jobs": ("listing", "jobs", "list unfinished jobs, or the jobs under some ids"),
+    "history": ("listing", "history", "list finished jobs"),
+    "nodes": ("nodes", "nodes", "list the workers"),
+    "why": ("why", "why", "say why a job is in its state, and what has happened to it"),
+    "logs": ("logs", "logs", "print a job's output"),
+    "wait": ("control", "wait", "wait for jobs, and exit 0 if all succeeded"),
+    "cancel": ("control", "cancel", "end jobs"),
+    "hold": ("control", "hold", "stop jobs and keep them from starting"),
+    "release": ("control", "release", "let held jobs start, or deliver their kept output"),
+    "pool": ("pool", "pool", "start or stop a personal pool"),
+    "check-config": ("check", "check_config", "check a daemon's configuration file"),
+}
+
+
+def main() -> int:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in ("-h", "--help", "help"):
+        if not arguments:
+            lines = "".join(f"  {command:14}{entry[2]}\n" for command, entry in COMMANDS.items())
+            print(f"usage: roost COMMAND [OPTIONS]\n\n{lines}\n`roost COMMAND --help` says more.")
+            return 0
+        name, arguments = arguments[0], ["--help"]
+    if name == "--version":
+        from roost import __version__
+
+        print(f"roost {__version__}")
+        return 0
+
+    from roost.model.errors import RoostError, did_you_mean
+
+    if name not in COMMANDS:
+        print(f"roost: there is no command {name!r}{did_you_mean(name, list(COMMANDS))}", file=sys.stderr)
+        return 2
+    module, function, _ = COMMANDS[name]
+    command = getattr(__import__(f"roost.cli.{module}", fromlist=[function]), function)
+    from roost.cli.output import complain
+
+    try:
+        status: int = command(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 141
+    except RoostError as error:
+        complain(str(error))
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+    else:
+        return status
+    return 125 if name == "run" else 1

@@ -1,0 +1,72 @@
+"""`roost nodes`."""
+
+import time
+
+from roost.cli import options, output
+from roost.client.api import Client
+from roost.model.errors import RoostError, did_you_mean
+from roost.model.node import NodeView
+from roost.model.units import format_size
+
+_HEADER = ("NAME", "STATE", "JOBS", "CPUS", "MEMORY", "DISK", "NOT ENFORCED")
+
+
+def nodes(arguments: list[str]) -> int:
+    parser = options.parser("nodes")
+    parser.add_argument("--json", action="store_true", help="an array with one object for each worker")
+    parser.add_argument(
+        "--wait", type=options.duration, metavar="TIME", help="until they are up; exit 1 if one is not"
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: every worker")
+    given = parser.parse_args(arguments)
+    deadline = time.monotonic() + (given.wait or 0)
+    with Client() as client:
+        while True:
+            known = {node.name: node for node in client.nodes()}
+            missing = [
+                name for name in given.names or known if name not in known or known[name].state != "up"
+            ]
+            if not missing or time.monotonic() >= deadline:
+                break
+            time.sleep(0.1)
+    if unknown := next((name for name in missing if name not in known), None):
+        raise RoostError(f"the inventory has no worker {unknown}{did_you_mean(unknown, list(known))}")
+    chosen = [known[name] for name in given.names or known]
+    if given.json:
+        output.json_array(map(_object, chosen))
+    else:
+        output.table(_HEADER, map(_row, chosen))
+    if given.wait and missing:
+        raise RoostError(f"not up: {', '.join(missing)}")
+    return 0
+
+
+def _row(node: NodeView) -> tuple[str, ...]:
+    if node.machine is None:
+        return node.name, node.state, "0", "-", "-", "-", ""
+    total = node.machine.total
+    return (
+        node.name,
+        node.state,
+        str(node.jobs),
+        f"{node.used_cpus}/{total.cpus}",
+        f"{format_size(node.used_memory) if node.used_memory else 0}/{format_size(total.memory)}",
+        f"{format_size(node.used_disk) if node.used_disk else 0}/{format_size(total.disk)}",
+        ", ".join(node.machine.waived),
+    )
+
+
+def _object(node: NodeView) -> dict[str, object]:
+    machine = node.machine
+    return {
+        "name": node.name,
+        "state": node.state,
+        "jobs": node.jobs,
+        **{name: machine and getattr(machine.total, name) for name in ("cpus", "memory", "disk")},
+        "used_cpus": node.used_cpus,
+        "used_memory": node.used_memory,
+        "used_disk": node.used_disk,
+        "attributes": machine.attributes if machine else {},
+        "shared_paths": machine.sharing.paths if machine else [],
+        "waived": machine.waived if machine else [],
+    }

@@ -1,0 +1,91 @@
+"""`roost submit`."""
+
+import argparse
+import os
+import sys
+
+from msgspec.structs import replace
+
+from roost.cli import options
+from roost.cli.output import complain
+from roost.client.api import Client
+from roost.dialects import plain
+from roost.dialects.htcondor.detection import looks_like_submit_file
+from roost.model import limits
+from roost.model.errors import RoostError
+from roost.model.spec import JobArray, JobSpec
+from roost.model.units import format_size
+
+_EXAMPLES = """\
+  roost submit analysis.sub
+  roost submit --cpus 4 --memory 8GB --walltime 2h fit.sh data.csv
+  roost submit --count 100 sweep.sh     # each job has its own $ROOST_JOB_INDEX"""
+
+
+def submit(arguments: list[str]) -> int:
+    parser = options.parser("submit", _EXAMPLES)
+    options.add_job_options(parser)
+    add = parser.add_argument
+    add("--count", type=options.count, metavar="N", help="run a script as N jobs")
+    add("--retries", type=options.count, metavar="N", help="run a job that exits nonzero up to N more times")
+    add("--priority", type=int, metavar="N", help="among your own jobs, higher starts first")
+    add("--hold", action="store_true", help="start only after `roost release`")
+    add("--output", metavar="FILE", help="for standard output; a script's default is roost-ID.out")
+    add("--error", metavar="FILE", help="for standard error; a script's default is roost-ID.err")
+    add("file", metavar="FILE", help="- reads standard input")
+    add(
+        "rest",
+        nargs=argparse.REMAINDER,
+        metavar="ARG",
+        help="a script's arguments, or a submit file's NAME=VALUE",
+    ).required = False
+    given = parser.parse_args(arguments)
+
+    arrays = [replace(array, spec=_with_options(array.spec, given)) for array in _translate(given)]
+    with Client() as client:
+        submitted = client.submit(arrays)
+    print(submitted.id, flush=True)
+    if submitted.warning:
+        complain(f"{submitted.id} is queued, but cannot start on the site as it is: {submitted.warning}")
+    return 0
+
+
+def _translate(given: argparse.Namespace) -> list[JobArray]:
+    file, folder = "stdin" if given.file == "-" else given.file, options.current_folder()
+    with sys.stdin.buffer if given.file == "-" else open(file, "rb") as source:
+        data = source.read(limits.SUBMIT_FILE_BYTES + 1)
+    if data.startswith(b"\x7fELF") or not looks_like_submit_file(data):
+        if (given.output or given.error) and given.count:
+            raise RoostError(
+                "the jobs of --count would all write the same --output or --error; leave those out"
+            )
+        spec = plain.script_job(data, [file, *given.rest], folder, os.environ, array=bool(given.count))
+        return [JobArray(spec, given.count or 1)]
+
+    from roost.dialects.htcondor.submit import translate
+
+    if len(data) > limits.SUBMIT_FILE_BYTES:
+        raise RoostError(
+            f"{file} is larger than the limit for submit files, {format_size(limits.SUBMIT_FILE_BYTES)}"
+        )
+    if given.count:
+        raise RoostError(f"--count is for scripts; write `queue {given.count}` in {file}")
+    if option := next((word for word in given.rest if word.startswith("-")), None):
+        raise RoostError(f"put {option} before {file}")
+    translation = translate(data, file, folder=folder, environ=os.environ, assignments=given.rest)
+    for note in translation.notes:
+        complain(note)
+    return translation.arrays
+
+
+def _with_options(spec: JobSpec, given: argparse.Namespace) -> JobSpec:
+    spec = options.with_job_options(spec, given)
+    return replace(
+        spec,
+        hold=given.hold or spec.hold,
+        priority=spec.priority if given.priority is None else given.priority,
+        on_exit=replace(spec.on_exit, retries=given.retries or spec.on_exit.retries),
+        files=replace(
+            spec.files, stdout=given.output or spec.files.stdout, stderr=given.error or spec.files.stderr
+        ),
+    )

@@ -1,0 +1,81 @@
+"""Submit, control and look at jobs. Failures are RoostError. A client is for one thread at a time."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self, TypeVar
+
+from msgspec import Raw
+
+from roost.client.connection import Connection, encode, find_socket
+from roost.model.job import Action, JobId, JobView
+from roost.model.node import NodeView
+from roost.model.spec import JobArray
+from roost.wire import calls
+
+T = TypeVar("T")
+
+
+class Client:
+    def __init__(self, socket: str | None = None, *, on_behalf: str = "") -> None:
+        """`on_behalf` names an account that the agent's configuration lets the caller act for."""
+        self.connection = Connection(socket or find_socket())
+        self._on_behalf = on_behalf
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    @cached_property
+    def host(self) -> calls.Host:
+        return self.connection.ask(calls.AskHost(), calls.Host)
+
+    def submit(self, arrays: list[JobArray], *, token: str = "") -> calls.Submitted:
+        """The jobs are on the head's disk when this returns. Repeating a recent token repeats only the answer."""
+        from roost.transfer.routing import route
+
+        request = calls.Submit(route(arrays, self.host.sharing), token or os.urandom(12).hex())
+        return self._call(request, calls.Submitted)
+
+    def control(self, action: Action, job: JobId) -> int:
+        """Returns how many jobs that changed."""
+        return self._call(calls.Control(action, job), calls.Controlled).changed
+
+    def wait(self, job: JobId, *, until_held: bool = False) -> calls.Waited:
+        """Until every job under the id has finished, through any restart of the head."""
+        return self._call(calls.Wait(job, until_held), calls.Waited, patient=True)
+
+    def tether(self, job: JobId | None) -> None:
+        """Have the job cancelled if this client closes or dies. None undoes that."""
+        self.connection.preamble = calls.Tether(job)
+        self.connection.ask(self.connection.preamble, calls.Done)
+
+    def jobs(self, job: JobId | None = None, *, everyone: bool = False) -> Iterator[JobView]:
+        """With an id, its jobs in any state. Without, the unfinished ones."""
+        cursor = None
+        while True:
+            page = self._call(calls.ListJobs(job, everyone, cursor), calls.JobPage)
+            yield from page.views
+            if not (cursor := page.cursor):
+                return
+
+    def history(self, most: int, *, everyone: bool = False) -> Iterator[JobView]:
+        """Latest first."""
+        cursor = None
+        while most > 0:
+            page = self._call(calls.ListHistory(everyone, cursor, most), calls.JobPage)
+            yield from page.views
+            most -= len(page.views)
+            if not (cursor := page.cursor):
+                return
+
+    def describe(self, job: JobId) -> calls.Description:
+        return self._call(calls.Describe(job), calls.Description)
+
+    def nodes(self) -> list[NodeView]:
+        return self._call(calls.ListNodes(), calls.Nodes).nodes
+
+    def _call(self, request: calls.Message, reply: type[T], *, patient: bool = False) -> T:
+        return self.connection.ask(calls.Call(Raw(encode(request)), self._on_behalf, patient), reply)

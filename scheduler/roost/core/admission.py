@@ -1,0 +1,130 @@
+"""Checks a submission, fills in the site's defaults, and divides it into ranges of jobs that ask alike."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from roost import classad
+from roost.config.settings import HeadSettings
+from roost.core import ads
+from roost.core.ledger import Entry
+from roost.model import limits, template
+from roost.model.errors import RoostError
+from roost.model.job import Jobs, State, Submission
+from roost.model.spec import Chunk, JobArray, JobSpec
+from roost.model.units import MIB, format_size
+from roost.policy.demand import expression
+
+_PLACEHOLDER = re.compile("\0(id|index|sandbox|[0-9]{1,4})\0")
+
+
+def admit(submission: Submission, settings: HeadSettings) -> Entry:
+    """Raises RoostError, having changed nothing, unless every job is acceptable."""
+    arrays = submission.arrays
+    if not arrays:
+        raise RoostError("there are no jobs to submit")
+    if sum(array.count for array in arrays) > limits.JOBS_PER_SUBMISSION:
+        raise RoostError(f"a submission is limited to {limits.JOBS_PER_SUBMISSION:,} jobs")
+    _check_variety(len(arrays))
+    entry = Entry(replace(submission, arrays=[_with_defaults(array, settings) for array in arrays]))
+    for position, array in enumerate(entry.submission.arrays):
+        _check_array(array)
+        first, stop = entry.firsts[position : position + 2]
+        state, reason = (State.HELD, "submitted on hold") if array.spec.hold else (State.WAITING, "")
+        whole = Jobs(submission.id, first, stop, position, state, submission.submitted, reason)
+        _check_expressions(entry, whole)
+        if array.count == 1 or ads.members_ask_alike(entry, whole):
+            entry.ranges.append(whole)
+            continue
+        _check_variety(len(entry.ranges) + array.count)
+        for index in range(first, stop):
+            entry.ranges.append(replace(whole, first=index, stop=index + 1))
+            _check_expressions(entry, entry.ranges[-1])
+    return entry
+
+
+def _check_variety(count: int) -> None:
+    if count > limits.DISTINCT_JOBS_PER_SUBMISSION:
+        raise RoostError(
+            f"a submission is limited to {limits.DISTINCT_JOBS_PER_SUBMISSION:,} jobs with different requests"
+        )
+
+
+def _with_defaults(array: JobArray, settings: HeadSettings) -> JobArray:
+    spec = array.spec
+    if len(spec.chunks) != 1:
+        raise RoostError("a job runs on one host, so it must have exactly one chunk")
+    asked = spec.chunks[0]
+    chunk = Chunk(
+        asked.cpus,
+        _whole_megabytes(asked.memory or (settings.default_memory or 0) * asked.cpus),
+        _whole_megabytes(asked.disk or (settings.default_disk or 0) * asked.cpus),
+    )
+    walltime = spec.walltime or int(settings.default_walltime or 0)
+    if (chunk, walltime) == (asked, spec.walltime):
+        return array
+    return replace(array, spec=replace(spec, chunks=(chunk,), walltime=walltime))
+
+
+def _whole_megabytes(size: int) -> int:
+    return min(-(-size // MIB) * MIB, (1 << 60) - MIB)
+
+
+def _check_array(array: JobArray) -> None:
+    spec, rows = array.spec, array.rows
+    width = len(rows[0]) if rows else 0
+    if rows and (len(rows) != array.count or any(len(row) != width for row in rows)):
+        raise RoostError("an array needs one row for each job, all of one length")
+    if any(template.MARK in value for row in rows for value in row):
+        raise RoostError("a job's values cannot hold a NUL character")
+    text = "\n".join(_texts(spec))
+    names = _PLACEHOLDER.findall(text)
+    if text.count(template.MARK) != 2 * len(names) or any(n.isdigit() and int(n) >= width for n in names):
+        raise RoostError("a job's text cannot hold a NUL character")
+    widest = max((len(value) for row in rows for value in row), default=0)
+    if len(msgspec.msgpack.encode(spec)) + widest * len(names) > limits.JOB_BYTES:
+        raise RoostError(
+            f"a job, with its script and environment, is limited to {format_size(limits.JOB_BYTES)}"
+        )
+    if len(spec.name) > limits.NAME_CHARACTERS:
+        raise RoostError(f"a job's name is limited to {limits.NAME_CHARACTERS} characters")
+    if not spec.executable or not spec.folder.startswith(("/", template.MARK)):
+        raise RoostError("a job needs an executable and an absolute folder")
+    if any(not name or "=" in name for name in spec.environment):
+        raise RoostError("the name of an environment variable cannot be empty or hold =")
+    if template.MARK in "".join(spec.route.needs):
+        raise RoostError("the jobs of an array must all need the same shared paths")
+    if spec.attached and (array.count > 1 or spec.hold or spec.on_exit.retries or spec.on_exit.finish_if):
+        raise RoostError("a job that is attached to its client runs at once, alone and only once")
+
+
+def _texts(spec: JobSpec) -> list[str]:
+    files = spec.files
+    return [
+        *(spec.folder, spec.executable, spec.name, spec.log, *spec.arguments, *_expressions(spec).values()),
+        *(files.stdin, files.stdout, files.stderr, *files.inputs, *files.outputs),
+        *(text for mapping in (spec.environment, files.remaps) for item in mapping.items() for text in item),
+    ]
+
+
+def _expressions(spec: JobSpec) -> dict[str, str]:
+    policy = spec.on_exit
+    built_in = {
+        "requirements": spec.requirements,
+        "rank": spec.rank,
+        "retry_until": policy.retry_until,
+        "on_exit_remove": policy.finish_if,
+        "on_exit_hold": policy.hold_if,
+        "on_exit_hold_reason": policy.hold_reason,
+    }
+    own = {f"the attribute {name}": text for name, text in spec.attributes.items()}
+    return {name: text for name, text in built_in.items() if text} | own
+
+
+def _check_expressions(entry: Entry, jobs: Jobs) -> None:
+    for name, text in _expressions(entry.template(jobs)).items():
+        try:
+            expression(template.fill(text, entry.values(jobs)))
+        except classad.ClassAdSyntaxError as error:
+            raise RoostError(f"{name} is not a valid expression: {error}") from None

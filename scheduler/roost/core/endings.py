@@ -1,0 +1,90 @@
+"""What becomes of a job when an attempt ends."""
+
+import signal
+
+from roost import classad
+from roost.core import ads
+from roost.core.ledger import Entry
+from roost.core.transitions import Trigger
+from roost.model import template
+from roost.model.job import Jobs, Outcome, State
+from roost.policy.demand import Fact, expression, job_ad
+
+#: A job whose attempts nodes have cut short this many times in a row is held.
+MAX_INTERRUPTIONS = 10
+
+
+def judge(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigger, str]:
+    """The next step and its reason. The counts in `jobs` already include this attempt."""
+    if jobs.intent is State.CANCELLED:
+        return "cancel", jobs.reason
+    trigger, reason = _verdict(entry, jobs, outcome, now)
+    if trigger in ("complete", "fail"):
+        return trigger, reason
+    if entry.template(jobs).attached and outcome.kind != "undelivered":
+        return "fail", reason  # Its client has had its output and given its input; it cannot run again.
+    if jobs.intent is State.HELD and trigger != "hold":
+        return "hold", jobs.reason
+    return trigger, reason
+
+
+def _verdict(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigger, str]:
+    match outcome.kind:
+        case "exited":
+            try:
+                return _after_exit(entry, jobs, outcome, now)
+            except classad.ClassAdSyntaxError as error:
+                return "hold", f"its exit policy is not valid with this job's values: {error}"
+        case "failed":
+            return "fail", outcome.reason
+        case "refused" | "undelivered":
+            return "hold", outcome.reason
+        case "interrupted" if jobs.interruptions >= MAX_INTERRUPTIONS:
+            return "hold", f"interrupted {jobs.interruptions} times in a row: {outcome.reason}"
+        case _:
+            return "requeue", outcome.reason
+
+
+def _after_exit(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigger, str]:
+    policy = entry.template(jobs).on_exit
+    succeeded = outcome.signal is None and outcome.exit_code == policy.success_code
+    how = "; ".join(filter(None, (_describe(outcome), outcome.reason)))
+
+    def value_of(text: str) -> classad.Value:
+        assert jobs.grant
+        ad = job_ad(ads.attributes(entry, jobs), ads.facts(entry, jobs) | _exit_facts(outcome), jobs.grant)
+        return classad.evaluate(expression(template.fill(text, entry.values(jobs))), ad, now=int(now))
+
+    if policy.hold_if and classad.is_true(value_of(policy.hold_if)):
+        reason = value_of(policy.hold_reason) if policy.hold_reason else None
+        return "hold", reason if isinstance(reason, str) else f"{how}, and on_exit_hold is true"
+    if policy.finish_if:
+        verdict = value_of(policy.finish_if)
+        again = isinstance(verdict, int | float) and not verdict
+        again = again and (not policy.retries or (not succeeded and jobs.completions <= policy.retries))
+    else:
+        again = not succeeded and jobs.completions <= policy.retries
+    if again and not (policy.retry_until and classad.is_true(value_of(policy.retry_until))):
+        return "retry", f"attempt {jobs.attempt} {how}"
+    if succeeded and not outcome.reason:
+        return "complete", ""
+    return "fail", how
+
+
+def _exit_facts(outcome: Outcome) -> dict[str, Fact]:
+    facts: dict[str, Fact] = {
+        "exitbysignal": outcome.signal is not None,
+        "remotewallclocktime": outcome.usage.wall_seconds,
+        "memoryusage": outcome.usage.memory >> 20,
+        "diskusage": outcome.usage.disk >> 10,
+    }
+    if outcome.signal is not None:
+        return facts | {"exitsignal": outcome.signal}
+    return facts | {"exitcode": outcome.exit_code or 0}
+
+
+def _describe(outcome: Outcome) -> str:
+    if outcome.signal is None:
+        return f"exited with code {outcome.exit_code}"
+    name = next((f" ({known.name})" for known in signal.Signals if known == outcome.signal), "")
+    return f"was killed by signal {outcome.signal}{name}"

@@ -1,0 +1,115 @@
+"""The unfinished jobs of each submission, and the changes that the store has yet to commit."""
+
+from bisect import bisect_right
+from copy import copy
+from dataclasses import dataclass, field
+from itertools import accumulate
+from operator import attrgetter
+
+from roost.model import template
+from roost.model.job import FINAL, Event, JobId, Jobs, JobView, State, Submission
+from roost.model.node import Machine
+from roost.model.spec import JobSpec
+
+_stop = attrgetter("stop")
+
+
+@dataclass(slots=True)
+class Changes:
+    submissions: list[Submission] = field(default_factory=list)
+    #: By submission and `stop`, which a range keeps when jobs are split off its front. None: finished.
+    live: dict[tuple[int, int], Jobs | None] = field(default_factory=dict)
+    finished: list[JobView] = field(default_factory=list)
+    #: Each with the host whose agent is to write it to a job log, if any.
+    events: list[tuple[Event, str | None]] = field(default_factory=list)
+    machines: dict[str, Machine] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.live or self.machines)
+
+
+class Entry:
+    """A submission that has unfinished jobs."""
+
+    __slots__ = ("firsts", "ranges", "submission")
+
+    def __init__(self, submission: Submission) -> None:
+        self.submission = submission
+        #: The index of each array's first job, and last the number of jobs.
+        self.firsts = [0, *accumulate(array.count for array in submission.arrays)]
+        self.ranges: list[Jobs] = []
+
+    def template(self, jobs: Jobs) -> JobSpec:
+        return self.submission.arrays[jobs.array].spec
+
+    def values(self, jobs: Jobs) -> dict[str, str]:
+        """What the placeholders stand for in the range's first job."""
+        array = self.submission.arrays[jobs.array]
+        row = array.rows[jobs.first - self.firsts[jobs.array]] if array.rows else ()
+        return template.member_values(jobs.submission, jobs.first, row)
+
+    def spec(self, jobs: Jobs) -> JobSpec:
+        return template.fill(self.template(jobs), self.values(jobs))
+
+    def view(self, jobs: Jobs) -> JobView:
+        spec, submission = self.template(jobs), self.submission
+        name = spec.name or spec.executable
+        if template.MARK in name:
+            values = self.values(jobs)
+            if jobs.stop - jobs.first > 1:
+                values = dict.fromkeys(values, "*") | {template.ID: values[template.ID]}
+            name = template.fill(name, values)
+        name = name if spec.name else name.rpartition("/")[2]
+        request = jobs.grant or spec.chunks[0]
+        return JobView(copy(jobs), submission.owner, name, submission.submitted, request, spec.walltime)
+
+
+class Ledger:
+    def __init__(self, last_submission: int = 0, last_event: int = 0) -> None:
+        self.entries: dict[int, Entry] = {}
+        self.changes = Changes()
+        self.last_submission = last_submission
+        self.last_event = last_event
+
+    def next_id(self) -> int:
+        self.last_submission += 1
+        return self.last_submission
+
+    def find(self, job: JobId) -> list[Jobs]:
+        """The unfinished ranges that hold the job, or all the submission's."""
+        entry = self.entries.get(job.submission)
+        if entry is None:
+            return []
+        if job.index is None:
+            return entry.ranges
+        at = bisect_right(entry.ranges, job.index, key=_stop)
+        return [jobs for jobs in entry.ranges[at : at + 1] if jobs.first <= job.index]
+
+    def split(self, jobs: Jobs, at: int) -> Jobs:
+        """Move the jobs before `at` to a range of their own, and return that."""
+        front = copy(jobs)
+        front.stop = jobs.first = at
+        ranges = self.entries[jobs.submission].ranges
+        ranges.insert(bisect_right(ranges, at, key=_stop), front)
+        self.changes.live[jobs.submission, jobs.stop] = jobs
+        self.changes.live[jobs.submission, at] = front
+        return front
+
+    def record(self, jobs: Jobs, cause: str, before: State | None) -> None:
+        """Note a step that the range has just taken, and let go of it if that was its last."""
+        entry = self.entries[jobs.submission]
+        self.last_event += 1
+        log_host = entry.submission.host if entry.template(jobs).log else None
+        self.changes.events.append((Event(self.last_event, cause, before, copy(jobs)), log_host))
+        if jobs.state not in FINAL:
+            self.changes.live[jobs.submission, jobs.stop] = jobs
+            return
+        self.changes.live[jobs.submission, jobs.stop] = None
+        self.changes.finished.append(entry.view(jobs))
+        del entry.ranges[bisect_right(entry.ranges, jobs.first, key=_stop)]
+        if not entry.ranges:
+            del self.entries[jobs.submission]
+
+    def take_changes(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        return changes

@@ -1,0 +1,1 @@
+"""The head daemon: the I/O around `roost.core`."""

@@ -1,0 +1,140 @@
+"""Drives the scheduler: place, commit in groups, and only then let the consequences out."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+from roost.config.daemons import HeadConfig
+from roost.core.ledger import Changes
+from roost.core.scheduler import Scheduler
+from roost.model.job import State
+from roost.model.node import Endpoint
+from roost.model.orders import Start
+from roost.store.queue import QueueStore, prepare
+from roost.wire.link import Link
+from roost.wire.messages import Whereabouts
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_STARTS_PER_COMMIT = 500
+_TICK_SECONDS = 1.0
+_TICKS_PER_RETRY = 10
+
+
+class WorkerLink(Link):
+    """Remembers which agents' addresses the worker has been given."""
+
+    agents: frozenset[Endpoint] = frozenset()
+
+
+class Engine:
+    def __init__(self, config: HeadConfig) -> None:
+        self.config = config
+        self.store = QueueStore(Path(config.state_dir, "queue.db"))
+        saved = self.store.load()
+        self.scheduler = Scheduler(config.settings, saved.last_submission, saved.last_event)
+        self.scheduler.restore(saved.submissions, saved.ranges, saved.machines)
+        self.workers: dict[str, WorkerLink] = {}
+        self._writer = ThreadPoolExecutor(1, "commit")
+        self._reader = ThreadPoolExecutor(1, "query")
+        self._work = asyncio.Event()
+        self._next_commit = asyncio.Event()
+        #: By submission, or by submit host for its job logs: those waiting to hear of a change.
+        self._watchers: dict[int | str, set[asyncio.Future[None]]] = {}
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._reader.shutdown()
+        self.store.close()
+
+    def wake(self) -> None:
+        """Call after changing the scheduler."""
+        self._work.set()
+
+    async def committed(self) -> None:
+        """Returns once everything that has happened so far is on disk."""
+        self.wake()
+        await self._next_commit.wait()
+
+    async def query(self, read: Callable[[QueueStore], T]) -> T:
+        """Read the store, with everything so far in it, without holding up the event loop."""
+        await self.committed()
+        return await asyncio.get_running_loop().run_in_executor(self._reader, read, self.store)
+
+    async def change_in(self, subject: int | str) -> None:
+        """Returns after the next commit that concerns the subject."""
+        changed = asyncio.get_running_loop().create_future()
+        watchers = self._watchers.setdefault(subject, set())
+        watchers.add(changed)
+        try:
+            await changed
+        finally:
+            watchers.discard(changed)
+            if not watchers and self._watchers.get(subject) is watchers:
+                del self._watchers[subject]
+
+    def introduce(self, link: WorkerLink, host: str) -> None:
+        """Make sure that the worker knows where the host's agent listens."""
+        member = self.config.members.get(host)
+        if member and (agent := Endpoint(host, member.address or host, member.port)) not in link.agents:
+            link.agents |= {agent}
+            link.send(Whereabouts(agent))
+
+    async def run(self) -> NoReturn:
+        while True:
+            await self._work.wait()
+            self._work.clear()
+            if self.scheduler.place(time.time(), _STARTS_PER_COMMIT):
+                self.wake()
+            # An order is for the link that is up now. A worker that rejoins meanwhile is reconciled afresh.
+            orders = [(self.workers.get(node), order) for node, order in self.scheduler.take_orders()]
+            changes = self.scheduler.ledger.take_changes()
+            done, self._next_commit = self._next_commit, asyncio.Event()
+            if changes:
+                await self._commit(changes)
+            for link, order in orders:
+                if link:
+                    if isinstance(order, Start):
+                        self.introduce(link, order.host)
+                    link.send(order)
+            done.set()
+            self._announce(changes)
+
+    async def keep_time(self) -> NoReturn:
+        """Leases run on ticks, so time in which this process did not run does not count."""
+        while True:
+            for _ in range(_TICKS_PER_RETRY):
+                await asyncio.sleep(_TICK_SECONDS)
+                self.scheduler.tick(_TICK_SECONDS, time.time())
+                self.wake()
+            self.scheduler.backlog.retry_volatile()
+
+    async def _commit(self, changes: Changes) -> None:
+        batch = prepare(changes)
+        while True:
+            try:
+                return await asyncio.get_running_loop().run_in_executor(
+                    self._writer, self.store.commit, batch
+                )
+            except sqlite3.OperationalError as error:
+                log.error(
+                    "cannot write to the store in %s, so nothing moves: %s", self.config.state_dir, error
+                )
+                await asyncio.sleep(2)
+
+    def _announce(self, changes: Changes) -> None:
+        for event, log_host in changes.events:
+            jobs = event.jobs
+            if jobs.state in (State.HELD, State.LOST) and event.before in (State.RUNNING, State.STOPPING):
+                log.info("job %d.%d is %s: %s", jobs.submission, jobs.first, jobs.state, jobs.reason)
+            for subject in (jobs.submission, log_host or ""):
+                for changed in self._watchers.pop(subject, ()):
+                    if not changed.done():
+                        changed.set_result(None)

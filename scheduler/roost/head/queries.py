@@ -1,0 +1,168 @@
+"""Requests that only look. Listings come in pages, so that none holds up placement."""
+
+import time
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from roost.head.access import Asker
+from roost.head.engine import Engine
+from roost.model.errors import RoostError
+from roost.model.job import JobId, Jobs, JobView, State
+from roost.model.node import NodeView
+from roost.policy.backlog import Line
+from roost.policy.explain import explain
+from roost.policy.fleet import Node
+from roost.wire import calls
+
+_PAGE = 2000
+_FAILURES_SHOWN = 10
+_EVENTS_SHOWN = 50
+
+
+async def owner_of(engine: Engine, job: JobId) -> str:
+    """Raises RoostError if there has never been such a job."""
+    ledger = engine.scheduler.ledger
+    if ledger.find(job):
+        return ledger.entries[job.submission].submission.owner
+    views = await engine.query(lambda store: store.finished(job, 1))
+    if not views:
+        raise RoostError(f"there is no job {job}")
+    return views[0].owner
+
+
+def unfinished(engine: Engine, asker: Asker, request: calls.ListJobs) -> calls.JobPage:
+    entries = engine.scheduler.ledger.entries
+    first, index = request.cursor or (0, 0)
+    views = (
+        view
+        for number in sorted(number for number in entries if number >= first)
+        if request.everyone or entries[number].submission.owner == asker.caller.user
+        for view in _live_views(engine, number, index if number == first else 0)
+    )
+    return _page(asker, list(islice(views, _PAGE)))
+
+
+async def jobs_of(engine: Engine, asker: Asker, job: JobId, cursor: tuple[int, int] | None) -> calls.JobPage:
+    await owner_of(engine, job)
+    if job.index is not None:
+        return _page(asker, [await _view_of(engine, job)])
+    start = cursor[1] if cursor else 0
+    live = list(islice(_live_views(engine, job.submission, start), _PAGE))
+    finished = await engine.query(lambda store: store.finished(job, _PAGE, start))
+    # A job that finished between the two readings is in both. The earlier reading stands.
+    views: list[JobView] = []
+    for view in sorted(live + finished, key=lambda view: view.jobs.first):
+        if view.jobs.stop > start:
+            views.append(_clip(view, start, view.jobs.stop))
+            start = view.jobs.stop
+    full = [page[-1].jobs.stop for page in (live, finished) if len(page) == _PAGE]
+    if not full:
+        return calls.JobPage([_as_seen_by(asker, view) for view in views])
+    views = [_as_seen_by(asker, view) for view in views if view.jobs.first < min(full)]
+    return calls.JobPage(views, (job.submission, views[-1].jobs.stop))
+
+
+async def history(engine: Engine, asker: Asker, request: calls.ListHistory) -> calls.JobPage:
+    owner = None if request.everyone else asker.caller.user
+    before, most = request.cursor and request.cursor[0], min(request.most, _PAGE)
+    rows = await engine.query(lambda store: store.history(owner, before, most))
+    return calls.JobPage(
+        [_as_seen_by(asker, v) for _, v in rows], (rows[-1][0], 0) if len(rows) == most else None
+    )
+
+
+async def describe(engine: Engine, asker: Asker, job: JobId) -> calls.Description:
+    scheduler = engine.scheduler
+    owner = await owner_of(engine, job)
+    live = scheduler.ledger.find(job)
+    index = job.index if job.index is not None else live[0].first if live else 0
+    job = JobId(job.submission, index)
+    explanation = None
+    if live and live[0].state is State.WAITING and asker.may_control(owner):
+        explanation = explain(scheduler.backlog.line_of(live[0]).matcher, _workers(engine), time.time())
+    view = await _view_of(engine, job)
+    if not asker.may_control(owner):
+        return calls.Description(_as_seen_by(asker, view), [])
+    events, spec, submission = await engine.query(
+        lambda store: (
+            store.events(job, _EVENTS_SHOWN),
+            store.spec(job.submission, index),
+            store.submission(job.submission),
+        )
+    )
+    return calls.Description(view, events, spec, submission.host if submission else "", explanation)
+
+
+async def wait(engine: Engine, asker: Asker, request: calls.Wait) -> calls.Waited:
+    job, ledger = request.job, engine.scheduler.ledger
+    await owner_of(engine, job)
+    while live := ledger.find(job):
+        if request.until_held and live[0].state is State.HELD:
+            return calls.Waited({}, [_as_seen_by(asker, ledger.entries[job.submission].view(live[0]))])
+        await engine.change_in(job.submission)
+    tally, failures = await engine.query(
+        lambda store: (store.tally(job), store.failures(job, _FAILURES_SHOWN))
+    )
+    return calls.Waited(tally, [_as_seen_by(asker, view) for view in failures])
+
+
+def nodes(engine: Engine) -> calls.Nodes:
+    placed = engine.scheduler.placed
+
+    def view(node: Node) -> NodeView:
+        machine = node.kind.machine if node.kind else None
+        return NodeView(
+            node.name, "up" if node.up else "absent", machine, len(placed.get(node.name, ())), *node.used
+        )
+
+    return calls.Nodes([view(node) for node in _workers(engine)])
+
+
+def never_runs(engine: Engine, line: Line) -> str:
+    """Why no worker of the site could ever run the line's jobs, or nothing if one could."""
+    matcher, now = line.matcher, time.time()
+    if matcher.volatile or matcher.could_run(engine.scheduler.fleet, now):
+        return ""
+    explanation = explain(matcher, _workers(engine), now)
+    return explanation.reason if explanation.hopeless else ""
+
+
+def _workers(engine: Engine) -> list[Node]:
+    fleet = engine.scheduler.fleet
+    return [fleet.node(name) for name, member in engine.config.members.items() if "worker" in member.kinds]
+
+
+def _live_views(engine: Engine, submission: int, start: int) -> Iterator[JobView]:
+    if entry := engine.scheduler.ledger.entries.get(submission):
+        for at in range(bisect_right(entry.ranges, start, key=lambda jobs: jobs.stop), len(entry.ranges)):
+            yield entry.view(entry.ranges[at])
+
+
+async def _view_of(engine: Engine, job: JobId) -> JobView:
+    assert job.index is not None
+    ledger = engine.scheduler.ledger
+    if live := ledger.find(job):
+        return ledger.entries[job.submission].view(_narrow(live[0], job.index, job.index + 1))
+    views = await engine.query(lambda store: store.finished(job, 1))
+    return _clip(views[0], job.index, job.index + 1)
+
+
+def _narrow(jobs: Jobs, first: int, stop: int) -> Jobs:
+    return replace(jobs, first=max(first, jobs.first), stop=stop)
+
+
+def _clip(view: JobView, first: int, stop: int) -> JobView:
+    return replace(view, jobs=_narrow(view.jobs, first, stop))
+
+
+def _page(asker: Asker, views: list[JobView]) -> calls.JobPage:
+    cursor = (views[-1].jobs.submission, views[-1].jobs.stop) if len(views) == _PAGE else None
+    return calls.JobPage([_as_seen_by(asker, view) for view in views], cursor)
+
+
+def _as_seen_by(asker: Asker, view: JobView) -> JobView:
+    """A reason can name the owner's files."""
+    return view if asker.may_control(view.owner) else replace(view, jobs=replace(view.jobs, reason=""))

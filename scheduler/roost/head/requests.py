@@ -1,0 +1,174 @@
+"""Answers the requests that agents forward. Whatever an answer says is on disk before it is sent."""
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict
+
+from msgspec import DecodeError, Raw, msgpack
+
+from roost.core.admission import admit
+from roost.core.ledger import Entry
+from roost.head import queries
+from roost.head.access import Asker, identify
+from roost.head.engine import Engine
+from roost.model.errors import RoostError, Unreachable
+from roost.model.job import Caller, JobId, State, Submission
+from roost.model.node import Sharing
+from roost.wire import calls
+from roost.wire.calls import Message, Refusal
+from roost.wire.messages import Authorise, Authorised, Connect, Dial
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED_TOKENS = 20_000
+#: How many of a submission's different demands are checked for a warning.
+_DEMANDS_CHECKED = 20
+
+_decode = msgpack.Decoder(
+    calls.Submit
+    | calls.Control
+    | calls.ListJobs
+    | calls.ListHistory
+    | calls.Describe
+    | calls.Wait
+    | calls.ListNodes
+    | Connect
+    | Authorise
+).decode
+
+
+class Requests:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._scheduler = engine.scheduler
+        self._tokens = OrderedDict(engine.store.recent_tokens(_REMEMBERED_TOKENS))
+
+    async def answer(self, host: str, sharing: Sharing, caller: Caller | None, raw: Raw) -> Message:
+        try:
+            request = _decode(raw)
+            if caller is None:
+                reply: Message = self._for_agent(host, request)
+            else:
+                reply = await self._for_person(identify(self._engine.config, host, caller), sharing, request)
+        except DecodeError as error:
+            return Refusal(f"the head does not understand the request: {error}")
+        except RoostError as error:
+            return calls.refusal(error)
+        except Exception:
+            log.exception("a request from %s failed", host)
+            return Refusal("the head failed on this request; its log has the details")
+        await self._engine.committed()
+        return reply
+
+    def _for_agent(self, host: str, request: Message) -> Message:
+        if not isinstance(request, Authorise):
+            raise RoostError("the request names no caller")
+        jobs = self._scheduler.placed.get(request.node, {}).get(request.attempt)
+        entry = jobs and self._scheduler.ledger.entries[jobs.submission]
+        if not jobs or not entry or entry.submission.host != host:
+            raise RoostError(f"{request.attempt} is not a current attempt on {request.node}")
+        submission = entry.submission
+        return Authorised(
+            submission.files_account, entry.spec(jobs), submission.files_account != submission.owner
+        )
+
+    async def _for_person(self, asker: Asker, sharing: Sharing, request: Message) -> Message:
+        engine = self._engine
+        match request:
+            case calls.Submit():
+                return await self._submit(asker, sharing, request)
+            case calls.Control():
+                return await self._control(asker, request)
+            case Connect():
+                return await self._connect(asker, request)
+            case calls.Wait():
+                return await queries.wait(engine, asker, request)
+            case calls.ListJobs(job=JobId() as job):
+                return await queries.jobs_of(engine, asker, job, request.cursor)
+            case calls.ListJobs():
+                return queries.unfinished(engine, asker, request)
+            case calls.ListHistory():
+                return await queries.history(engine, asker, request)
+            case calls.Describe():
+                return await queries.describe(engine, asker, request.job)
+            case calls.ListNodes():
+                return queries.nodes(engine)
+        raise RoostError("only an agent may ask that")
+
+    async def _submit(self, asker: Asker, sharing: Sharing, request: calls.Submit) -> calls.Submitted:
+        caller = asker.caller
+        if not asker.may_submit:
+            raise RoostError(
+                f"{caller.user} is a system account, and a site runs no jobs as one; submit as a user"
+            )
+        key = (caller.user, request.token)
+        if key in self._tokens:
+            return calls.Submitted(self._tokens[key])
+        submission = Submission(
+            self._scheduler.ledger.next_id(),
+            caller.user,
+            asker.host,
+            time.time(),
+            request.arrays,
+            caller.through or caller.user,
+            sharing.domain,
+            request.token,
+        )
+        settings = self._engine.config.settings
+        if _is_quick(submission):
+            entry = admit(submission, settings)
+        else:
+            entry = await asyncio.to_thread(admit, submission, settings)
+        if key in self._tokens:  # A repeat overtook this request.
+            return calls.Submitted(self._tokens[key])
+        if request.token:
+            self._tokens[key] = submission.id
+        if len(self._tokens) > _REMEMBERED_TOKENS:
+            self._tokens.popitem(last=False)
+        self._scheduler.submit(entry)
+        return calls.Submitted(submission.id, self._warning(entry))
+
+    def _warning(self, entry: Entry) -> str:
+        waiting = (jobs for jobs in entry.ranges[:_DEMANDS_CHECKED] if jobs.state is State.WAITING)
+        for line in {self._scheduler.backlog.line_of(jobs) for jobs in waiting}:
+            if reason := queries.never_runs(self._engine, line):
+                return reason
+        return ""
+
+    async def _control(self, asker: Asker, request: calls.Control) -> calls.Controlled:
+        job, user = request.job, asker.caller.user
+        owner = await queries.owner_of(self._engine, job)
+        asker.check_control(owner, job)
+        reason = f"{'held' if request.action == 'hold' else 'cancelled'} by {user}"
+        changed = self._scheduler.control(request.action, job, reason, time.time())
+        if changed and owner != user:
+            log.info("operator %s on %s: %s %s of %s", user, asker.host, request.action, job, owner)
+        return calls.Controlled(changed)
+
+    async def _connect(self, asker: Asker, request: Connect) -> calls.Attached:
+        engine, job = self._engine, request.job
+        asker.check_control(await queries.owner_of(engine, job), job)
+        while True:
+            found = self._scheduler.ledger.find(job)
+            if not found or not (request.purpose == "console" and found[0].state is State.WAITING):
+                break
+            await engine.change_in(job.submission)
+        if not found or not found[0].on_node:
+            return calls.Attached()
+        node, attempt = found[0].node, found[0].attempt_id
+        await engine.committed()  # The order to start goes first.
+        link = engine.workers.get(node)
+        if link is None:
+            raise Unreachable(f"{node}, which has job {job}, is absent")
+        engine.introduce(link, asker.host)
+        link.send(Dial(attempt, asker.host, request.token, request.purpose, request.offset))
+        return calls.Attached(node)
+
+
+def _is_quick(submission: Submission) -> bool:
+    """Whether admission is sure to take too little time to be worth a thread."""
+    arrays = submission.arrays
+    if len(arrays) > 20:
+        return False
+    return not any(a.rows or a.spec.requirements or a.spec.rank or a.spec.attributes for a in arrays)

@@ -1,0 +1,147 @@
+"""Accepts the daemons of the inventory, and holds a session with each."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+import time
+
+from msgspec import DecodeError, Raw, msgpack
+
+from roost import service
+from roost.config.daemons import HeadConfig
+from roost.head.engine import Engine, WorkerLink
+from roost.head.requests import Requests
+from roost.model.errors import RoostError
+from roost.model.node import Kind
+from roost.wire import frames, notify, tls
+from roost.wire.calls import Refusal
+from roost.wire.link import Link
+from roost.wire.messages import Abandon, AgentHello, Answer, Ended, Forward, Progress, Welcome, WorkerHello
+from roost.wire.streams import BROKEN, Stream
+
+log = logging.getLogger(__name__)
+
+_hello = msgpack.Decoder(WorkerHello | AgentHello).decode
+_from_worker = msgpack.Decoder(Ended | Progress)
+_from_agent = msgpack.Decoder(Forward | Abandon)
+
+
+async def serve(config: HeadConfig) -> None:
+    gc.disable()  # Loading a long queue is several times quicker without it.
+    engine = Engine(config)
+    gc.freeze()
+    gc.enable()
+    sys.setswitchinterval(0.001)  # A commit waits this long for the interpreter after each row.
+    server = Server(engine)
+    try:
+        listener = await tls.serve(
+            server.accept, config.listen, config.port, tls.context(config.credentials, server=True)
+        )
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, server.reload)
+        log.info(
+            "serving on port %d with %d unfinished submissions",
+            config.port,
+            len(engine.scheduler.ledger.entries),
+        )
+        notify.ready()
+        try:
+            await asyncio.gather(engine.run(), engine.keep_time())
+        finally:
+            listener.close()
+    finally:
+        engine.close()
+
+
+class Server:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._requests = Requests(engine)
+        self._sessions: dict[Link, tuple[Kind, str]] = {}
+
+    def reload(self) -> None:
+        try:
+            config = service.read_config(sys.argv[1], HeadConfig)
+        except RoostError as error:
+            log.error("keeping the old configuration: %s", error)
+            return
+        self._engine.config = config
+        self._engine.scheduler.settings = config.settings
+        for link, (kind, name) in self._sessions.items():
+            if not self._is_member(kind, name):
+                link.abort()
+        log.info("reloaded the configuration")
+
+    async def accept(self, stream: Stream) -> None:
+        try:
+            async with asyncio.timeout(tls.HANDSHAKE_SECONDS):
+                hello = _hello(await stream.receive())
+        except (*BROKEN, DecodeError, RoostError):
+            return
+        kind: Kind = "worker" if isinstance(hello, WorkerHello) else "agent"
+        name = tls.peer_name(stream, kind)
+        if name is None or not self._is_member(kind, name):
+            reason = f"the inventory has no {kind} {name}" if name else f"its certificate is for no {kind}"
+            log.warning("refused %s: %s", stream.writer.get_extra_info("peername"), reason)
+            stream.send(Refusal(reason))
+            return
+        stream.send(Welcome())
+        link = WorkerLink(stream)
+        self._sessions[link] = kind, name
+        try:
+            if isinstance(hello, WorkerHello):
+                await self._worker_session(name, hello, link)
+            else:
+                await self._agent_session(name, hello, link)
+        finally:
+            del self._sessions[link]
+            link.close()
+
+    def _is_member(self, kind: Kind, name: str) -> bool:
+        member = self._engine.config.members.get(name)
+        return member is not None and kind in member.kinds
+
+    async def _worker_session(self, name: str, hello: WorkerHello, link: WorkerLink) -> None:
+        engine, scheduler = self._engine, self._engine.scheduler
+        if earlier := engine.workers.get(name):
+            earlier.abort()
+        engine.workers[name] = link
+        try:
+            scheduler.node_joined(name, hello.machine, hello.attempts, time.time())
+            for attempt in scheduler.placed.get(name, ()):
+                engine.introduce(link, scheduler.ledger.entries[attempt.submission].submission.host)
+            log.info("worker %s joined with %d jobs", name, len(hello.attempts))
+            engine.wake()
+            async for message in link.messages(_from_worker):
+                if isinstance(message, Ended):
+                    scheduler.attempt_ended(name, message.attempt, message.outcome, time.time())
+                    engine.wake()
+                else:
+                    for attempt, usage in message.usage:
+                        scheduler.progress(name, attempt, usage)
+        finally:
+            if engine.workers.get(name) is link:
+                del engine.workers[name]
+                scheduler.node_left(name)
+                log.info("worker %s left", name)
+
+    async def _agent_session(self, name: str, hello: AgentHello, link: Link) -> None:
+        pending: dict[int, asyncio.Task[None]] = {}
+
+        async def answer(forward: Forward) -> None:
+            try:
+                reply = await self._requests.answer(name, hello.sharing, forward.caller, forward.request)
+                link.send(Answer(forward.number, Raw(frames.encode(reply))))
+            finally:
+                pending.pop(forward.number, None)
+
+        try:
+            async for message in link.messages(_from_agent):
+                if isinstance(message, Forward):
+                    pending[message.number] = service.spawn(answer(message))
+                elif message.number in pending:
+                    pending.pop(message.number).cancel()
+        finally:
+            for task in list(pending.values()):
+                task.cancel()

@@ -1,0 +1,190 @@
+"""A job's first process, and the fork server that starts it.
+
+It sets up the job's namespaces and cgroups, starts the program as its owner, reaps, enforces the
+walltime, and appends what happened to the attempt's record. It needs no daemon to do any of that.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import resource
+import time
+from _signal import (  # type: ignore[import-not-found]  # `signal` wraps these in slow enum conversions.
+    SIG_BLOCK,
+    SIG_DFL,
+    SIG_SETMASK,
+    SIGCHLD,
+    SIGKILL,
+    SIGSTOP,
+    SIGTERM,
+    SIGUSR1,
+    pthread_sigmask,
+    signal,
+    sigtimedwait,
+)
+
+from roost.isolation import cell, forkserver, linux
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+#: Sent to this process: stop the program with its own signal and grace, or kill it at once.
+STOP, KILL = SIGTERM, SIGUSR1
+
+_AWAITED = (SIGCHLD, STOP, KILL)
+#: The signals that this process, or whatever started the keeper, may be ignoring: all the standard ones.
+_RESET = tuple(number for number in range(1, 32) if number not in (SIGKILL, SIGSTOP))
+_FOREVER = 1e8
+_WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+
+
+def run(job: dict[str, Any], descriptors: list[int]) -> None:
+    # The lifeline stays open until this process ends. The volume's root keeps it mounted until the job has it.
+    record, _lifeline, volume, *console = descriptors
+
+    def note(key: str, value: object) -> None:
+        os.write(record, f"{key} {value}".replace("\n", " ").encode(errors="replace") + b"\n")
+
+    pthread_sigmask(SIG_BLOCK, _AWAITED)
+    signal(SIGCHLD, SIG_DFL)
+    note("pid", os.readlink("/proc/self"))
+    try:
+        _isolate(job)
+        os.close(volume)
+        # Should memory run out, the kernel is to kill the program, not this process or the node's daemons.
+        score = os.open("/proc/self/oom_score_adj", os.O_RDWR)
+        own_score = os.read(score, 16)
+        os.write(score, b"800")
+        cell.become(job["identity"], for_good=False)
+    except OSError as error:
+        return note("fault", error)
+    try:
+        program = _start(job, console)
+    except OSError as error:
+        return note("refused", f"{error.errno} {error.strerror}")
+    began = time.monotonic()
+    if job["identity"]:
+        os.setresuid(0, 0, 0)  # Out of reach of the job's signals.
+    os.write(score, own_score)
+    status, cause = _supervise(program, job, began + (job["walltime"] or _FOREVER))
+    wall = time.monotonic() - began
+    _end_the_rest(job["pid_namespace"])
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    note("exit", f"{status} {cause} {wall} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss * 1024}")
+    return None
+
+
+def _isolate(job: dict[str, Any]) -> None:
+    os.setsid()
+    if job["view"]:
+        cell.enter(job["view"])
+        cell.keep_apart(processes=job["pid_namespace"], shared_memory=job["view"][2])
+    if not job["pid_namespace"]:
+        linux.become_subreaper()
+    for path in job["cgroups"]:
+        descriptor = os.open(path, os.O_WRONLY)
+        os.write(descriptor, b"0")
+        os.close(descriptor)
+
+
+def _start(job: dict[str, Any], console: list[int]) -> int:
+    """Everything here happens as the owner. An error's text says what was being done."""
+    arguments = job["arguments"]
+    doing = f"cannot enter {job['folder']}"
+    try:
+        os.umask(job["umask"])
+        os.chdir(job["folder"])
+        if job["script"]:
+            doing = "cannot save the script"
+            with open(os.open(arguments[0], os.O_WRONLY | os.O_CREAT, 0o700), "wb") as script:
+                script.write(job["script"])
+        streams = console
+        for number, path in enumerate(() if console else job["streams"]):
+            doing = f"cannot {'write' if number else 'read'} {path}"
+            streams.append(os.open(path, _WRITE if number else os.O_RDONLY, 0o666))
+        doing = f"cannot run {arguments[0]}"
+        os.putenv("PATH", job["environment"]["PATH"])
+        try:
+            return _spawn(arguments, job["environment"], streams)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+            return _spawn((shell, *arguments), job["environment"], streams)
+        finally:
+            for descriptor in streams:
+                os.close(descriptor)
+    except OSError as error:
+        raise OSError(error.errno, f"{doing}: {error.strerror}") from None
+
+
+def _spawn(arguments: tuple[str, ...], environment: dict[str, str], streams: list[int]) -> int:
+    actions = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in enumerate(streams)]
+    return os.posix_spawnp(
+        arguments[0],
+        arguments,
+        environment,
+        file_actions=actions,
+        setpgroup=0,
+        setsigmask=(),
+        setsigdef=_RESET,
+    )
+
+
+def _supervise(program: int, job: dict[str, Any], deadline: float) -> tuple[int, str]:
+    """Returns the program's wait status, and what ended it: itself, a stop or its walltime."""
+    cause = "itself"
+    while True:
+        received = sigtimedwait(_AWAITED, max(deadline - time.monotonic(), 0))
+        number = received.si_signo if received else 0
+        if number == SIGCHLD:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] == program:
+                    # A shutdown signals every process at once, and the program may be the first to notice.
+                    stopped = cause == "itself" and child[1] and sigtimedwait((STOP,), 0)
+                    return child[1], "stop" if stopped else cause
+        elif cause == "itself":
+            cause = "stop" if number else "walltime"
+            _signal_program(program, SIGKILL if number == KILL else job["stop_signal"])
+            deadline = time.monotonic() + job["stop_grace"]
+        elif number != STOP:
+            _signal_program(program, SIGKILL)
+            deadline += _FOREVER
+
+
+def _signal_program(program: int, number: int) -> None:
+    if os.getpgid(program) == program:
+        os.killpg(program, number)
+    else:
+        os.kill(program, number)
+
+
+def _end_the_rest(pid_namespace: bool) -> None:
+    """Whatever the program left behind has become this process's child."""
+    try:
+        while True:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                for pid in (-1,) if pid_namespace else _children():
+                    os.kill(pid, SIGKILL)
+                os.waitpid(-1, 0)
+    except (ChildProcessError, ProcessLookupError, PermissionError):
+        return
+
+
+def _children() -> list[int]:
+    own, found = b"%d" % os.getpid(), []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stat:
+                if stat.read().rpartition(b")")[2].split()[1] == own:
+                    found.append(int(name))
+        except (OSError, IndexError):
+            continue
+    return found
+
+
+if __name__ == "__main__":
+    pthread_sigmask(SIG_SETMASK, ())
+    forkserver.serve(run)

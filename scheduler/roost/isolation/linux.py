@@ -1,0 +1,69 @@
+"""The system calls that Python's os module lacks."""
+
+import ctypes
+import os
+
+CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWPID = 0x20000, 0x8000000, 0x20000000
+MS_NOSUID, MS_NODEV, MS_NOEXEC, MS_BIND, MS_REC, MS_SLAVE = 0x2, 0x4, 0x8, 0x1000, 0x4000, 0x80000
+
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+# These numbers are the same on every architecture but Alpha and MIPS.
+_SYS_FSOPEN, _SYS_FSCONFIG, _SYS_FSMOUNT = 430, 431, 432
+_FSCONFIG_SET_FLAG, _FSCONFIG_SET_STRING, _FSCONFIG_CMD_CREATE = 0, 1, 6
+_CLOEXEC = 1
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_mount, _unshare, _setns, _prctl = _libc.mount, _libc.unshare, _libc.setns, _libc.prctl
+_mount.argtypes = (ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_ulong, ctypes.c_char_p)
+
+
+def _checked(result: int, what: str) -> int:
+    if result < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number), what)
+    return result
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    result = _mount(os.fsencode(source), os.fsencode(target), kind.encode(), flags, options.encode())
+    _checked(result, f"mount on {target}")
+
+
+def unshare(flags: int) -> None:
+    _checked(_unshare(flags), "unshare")
+
+
+def setns(descriptor: int, kind: int) -> None:
+    _checked(_setns(descriptor, kind), "setns")
+
+
+def become_subreaper() -> None:
+    _checked(_prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "prctl")
+
+
+def signal_on_parent_death(number: int) -> None:
+    _checked(_prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0), "prctl")
+
+
+def syncfs(descriptor: int) -> None:
+    _checked(_libc.syncfs(descriptor), "syncfs")
+
+
+def mount_detached(device: str, kind: str, flags: tuple[str, ...]) -> int:
+    """Mount a device on no folder, and return its root. The mount ends when that descriptor is closed."""
+    what = f"mount of {device}"
+    context = _checked(_libc.syscall(_SYS_FSOPEN, kind.encode(), _CLOEXEC), what)
+    try:
+        _checked(
+            _libc.syscall(_SYS_FSCONFIG, context, _FSCONFIG_SET_STRING, b"source", device.encode(), 0), what
+        )
+        for flag in flags:
+            _checked(_libc.syscall(_SYS_FSCONFIG, context, _FSCONFIG_SET_FLAG, flag.encode(), None, 0), what)
+        _checked(_libc.syscall(_SYS_FSCONFIG, context, _FSCONFIG_CMD_CREATE, None, None, 0), what)
+        mounted = _checked(_libc.syscall(_SYS_FSMOUNT, context, _CLOEXEC, MS_NOSUID | MS_NODEV), what)
+    finally:
+        os.close(context)
+    try:
+        return os.open(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=mounted)
+    finally:
+        os.close(mounted)

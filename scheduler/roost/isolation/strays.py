@@ -1,0 +1,18 @@
+"""Where a job has neither cgroup nor PID namespace, and its init was killed, only its environment marks it."""
+
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+
+def end(variable: str) -> None:
+    """Kill every process that started with this NAME=value."""
+    mark, found = os.fsencode(variable), True
+    while found:
+        found = False
+        for environment in Path("/proc").glob("[0-9]*/environ"):
+            with suppress(OSError):
+                if mark in environment.read_bytes().split(b"\0"):
+                    os.kill(int(environment.parent.name), signal.SIGKILL)
+                    found = True

@@ -1,0 +1,107 @@
+"""A worker's stock of empty volumes. Making one costs more than a short job, so they are reused."""
+
+import asyncio
+import os
+import time
+from collections.abc import Collection
+
+from roost.isolation.volume import Image, Volume, discard
+from roost.model.units import GIB, MIB
+
+#: An image is this much larger than its quota, so that a running job's quota can be raised.
+_HEADROOM = 4
+_IDLE_SECONDS = 600
+
+
+class Volumes:
+    def __init__(self, folder: str, total: int, most_idle: int, *, quotas: bool) -> None:
+        self._folder = folder
+        self._total = total
+        self._most_idle = most_idle
+        self._quotas = quotas
+        #: With the time at which each became idle, oldest first.
+        self._idle: dict[Volume, float] = {}
+        #: With the quota that each needs, oldest first.
+        self._waiting: dict[asyncio.Future[Volume], int] = {}
+        self._maker: asyncio.Task[None] | None = None
+
+    async def take(self, quota: int) -> Volume:
+        """An idle volume, or else the first that is made or given back."""
+        suitable = [volume for volume in reversed(self._idle) if self._suits(volume, quota)]
+        if suitable:
+            volume = next((v for v in suitable if not isinstance(v, Image) or v.quota == quota), suitable[0])
+            del self._idle[volume]
+        elif not self._quotas:
+            os.mkdir(path := self._new_path())
+            os.chmod(path, 0o711)
+            volume = Volume(path)
+        else:
+            self._waiting[ready := asyncio.get_running_loop().create_future()] = quota
+            if self._maker is None or self._maker.done():
+                self._maker = asyncio.create_task(self._make())
+            volume = await ready
+        if isinstance(volume, Image) and volume.quota != quota:
+            try:
+                await asyncio.to_thread(volume.set_quota, quota)
+            except OSError:
+                await asyncio.to_thread(volume.destroy)
+                raise
+        return volume
+
+    async def give_back(self, volume: Volume) -> None:
+        if volume.wipe():
+            self._offer(volume)
+        else:
+            await asyncio.to_thread(volume.destroy)
+
+    async def trim(self) -> None:
+        """Keep one volume, and others only while they are in demand."""
+        while len(self._idle) > 1:
+            volume, since = next(iter(self._idle.items()))
+            if len(self._idle) <= self._most_idle and time.monotonic() - since < _IDLE_SECONDS:
+                return
+            del self._idle[volume]
+            await asyncio.to_thread(volume.destroy)
+
+    def sweep(self, keep: Collection[str]) -> None:
+        """Remove what an earlier worker left, but for the volumes that attempts have."""
+        for entry in os.scandir(self._folder):
+            if entry.name.startswith("volume-") and entry.path not in keep:
+                discard(entry.path)
+
+    async def close(self) -> None:
+        if self._maker:
+            await self._maker
+        await asyncio.gather(*(asyncio.to_thread(volume.destroy) for volume in self._idle))
+        self._idle.clear()
+
+    def _size_for(self, quota: int) -> int:
+        room = max(min(max(1 << (_HEADROOM * quota - 1).bit_length(), GIB), self._total), quota)
+        return (room + room // 32 + 64 * MIB) // MIB * MIB  # With ext4's own tables and reserve.
+
+    def _suits(self, volume: Volume, quota: int) -> bool:
+        return not isinstance(volume, Image) or volume.size >= self._size_for(quota)
+
+    def _new_path(self) -> str:
+        return f"{self._folder}/volume-{os.urandom(6).hex()}"
+
+    def _offer(self, volume: Volume) -> None:
+        for ready, quota in self._waiting.items():
+            if not ready.done() and self._suits(volume, quota):
+                del self._waiting[ready]
+                ready.set_result(volume)
+                return
+        self._idle[volume] = time.monotonic()
+
+    async def _make(self) -> None:
+        """One at a time: with short jobs, most of those waiting are served sooner by a volume given back."""
+        while self._waiting:
+            ready, quota = next(iter(self._waiting.items()))
+            if ready.done():
+                del self._waiting[ready]
+                continue
+            try:
+                self._offer(await asyncio.to_thread(Image.make, self._new_path(), self._size_for(quota)))
+            except OSError as error:
+                if not ready.done():
+                    ready.set_exception(error)

@@ -1,0 +1,66 @@
+"""Starts and stops a pool's supervisor."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+from roost.client.api import Client
+from roost.model.errors import RoostError
+from roost.model.node import Machine
+from roost.pool.folder import PoolFolder
+
+READY = "ready"
+
+_JOIN_SECONDS, _STOP_SECONDS = 60, 180
+
+
+def start(folder: PoolFolder) -> Machine:
+    """Returns once the worker has joined."""
+    with folder.log("pool").open("ab") as log:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", "-m", "roost.pool", str(folder.path)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            cwd="/",
+            start_new_session=True,
+            text=True,
+        )
+    assert supervisor.stdout
+    try:
+        with supervisor.stdout:
+            verdict = supervisor.stdout.read().strip()
+        if verdict != READY:
+            raise RoostError(f"the pool did not start: {verdict or f'see {log.name}'}")
+        deadline = time.monotonic() + _JOIN_SECONDS
+        with Client(str(folder.socket)) as client:
+            while (node := client.nodes()[0]).state != "up" or not node.machine:
+                if time.monotonic() > deadline:
+                    raise RoostError(f"the pool's worker did not join; see {folder.log('worker')}")
+                time.sleep(0.02)
+    except BaseException:
+        supervisor.terminate()
+        supervisor.wait()
+        raise
+    return node.machine
+
+
+def stop(folder: PoolFolder) -> bool:
+    """Returns whether anything was running."""
+    pid = folder.supervisor()
+    if pid is None and folder.socket.exists():
+        start(folder)  # Its supervisor was killed. A worker must adopt the jobs in order to end them.
+        pid = folder.supervisor()
+    if pid is None:
+        return False
+    process = os.pidfd_open(pid)
+    try:
+        signal.pidfd_send_signal(process, signal.SIGTERM)
+        if not select.select([process], [], [], _STOP_SECONDS)[0]:
+            raise RoostError(f"the pool is still stopping; see {folder.log('worker')}")
+    finally:
+        os.close(process)
+    return True

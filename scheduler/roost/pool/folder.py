@@ -1,0 +1,48 @@
+"""What lies where in a pool's folder."""
+
+import fcntl
+import os
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from roost.config.places import POOL_SOCKET
+
+#: struct flock: type, whence, start, length, pid.
+_LOCK = struct.Struct("hhqqi4x")
+
+
+@dataclass(frozen=True)
+class PoolFolder:
+    path: Path
+
+    @property
+    def socket(self) -> Path:
+        return self.path / POOL_SOCKET
+
+    @property
+    def keeper_socket(self) -> Path:
+        return self.path / "keeper" / "keeper.sock"
+
+    @property
+    def lock(self) -> Path:
+        """The supervisor holds this for as long as it runs."""
+        return self.path / "pool.lock"
+
+    def config(self, daemon: str) -> Path:
+        return self.path / "config" / f"{daemon}.yml"
+
+    def log(self, daemon: str) -> Path:
+        return self.path / "logs" / f"{daemon}.log"
+
+    def exists(self) -> bool:
+        return self.lock.exists()
+
+    def supervisor(self) -> int | None:
+        """Its pid, if it is running."""
+        if not self.exists():
+            return None
+        with self.lock.open("rb") as file:
+            probe = _LOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+            kind, *_, pid = _LOCK.unpack(fcntl.fcntl(file, fcntl.F_GETLK, probe))
+        return None if kind == fcntl.F_UNLCK else int(pid)

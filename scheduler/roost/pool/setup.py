@@ -1,0 +1,120 @@
+"""Does for a pool what the roles do for a site: makes keys, and writes each daemon's configuration."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Any
+
+import yaml
+from msgspec import structs
+
+from roost.config.daemons import SCHEMAS
+from roost.config.parse import convert, parse_with
+from roost.config.settings import CeSettings, Settings
+from roost.isolation.accounts import user_name
+from roost.model.errors import RoostError, did_you_mean
+from roost.pool.folder import PoolFolder
+from roost.wire import pki
+
+_LOOPBACK = "127.0.0.1"
+_SETTINGS: dict[str, type[Settings]] = {
+    daemon: next(field.type for field in structs.fields(schema) if field.name == "settings")
+    for daemon, schema in SCHEMAS.items()
+}
+
+
+def read_variables(file: str) -> dict[str, Any]:
+    def checked(variables: Any) -> dict[str, Any]:
+        if not isinstance(variables, dict):
+            raise RoostError("expected lines such as `roost_cpus: 4`")
+        known = [name for settings in _SETTINGS.values() for name in settings.__struct_encode_fields__]
+        for name in variables:
+            if name not in known:
+                raise RoostError(f"a pool has no variable {name}{did_you_mean(str(name).lower(), known)}")
+        for daemon, settings in _SETTINGS.items():
+            convert(_for(daemon, variables), settings)
+        return variables
+
+    return parse_with(Path(file).read_bytes(), file, checked)
+
+
+def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:
+    _make_folders(folder)
+    name, owner = socket.gethostname().partition(".")[0] or "localhost", user_name(os.geteuid())
+    variables = {"roost_shared_paths": ["/"], "roost_min_uid": 1, "roost_ce_port": 8443} | variables
+    head_port, agent_port = _free_ports()
+    head = {"name": name, "address": _LOOPBACK, "port": head_port}
+    member = {
+        "kinds": ["head", "agent", "worker"],
+        "address": _LOOPBACK,
+        "port": agent_port,
+        "operators": True,
+    }
+    wiring: dict[str, dict[str, Any]] = {
+        "head": {"listen": _LOOPBACK, "port": head_port, "members": {name: member}},
+        "agent": {"head": head, "listen": _LOOPBACK, "port": agent_port, "socket": str(folder.socket)},
+        "worker": {"head": head, "keeper_socket": str(folder.keeper_socket)},
+    }
+    node, server = _make_keys(folder.path / "keys", name)
+    folder.config("ce").unlink(missing_ok=True)
+    if variables.get("roost_ce_rules"):
+        pools = convert(_for("ce", variables), CeSettings).pool_accounts
+        accounts = {
+            account: uid for key, pool in pools.items() for account, uid in pool.accounts(key).items()
+        }
+        wiring["agent"]["delegates"] = {owner: accounts}
+        wiring["ce"] = {"listen": _LOOPBACK, "agent_socket": str(folder.socket), "credentials": server}
+    for daemon, own in wiring.items():
+        common = {
+            "name": name,
+            "state_dir": str(folder.path / daemon),
+            "credentials": node,
+            "pool_owner": owner,
+        }
+        folder.config(daemon).write_text(yaml.safe_dump(common | own | {"settings": _for(daemon, variables)}))
+
+
+def _for(daemon: str, variables: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value for name, value in variables.items() if name in _SETTINGS[daemon].__struct_encode_fields__
+    }
+
+
+def _make_folders(folder: PoolFolder) -> None:
+    """Root's pool serves every account, so they must be able to reach its socket."""
+    umask = os.umask(0o022)
+    try:
+        folder.path.mkdir(0o700, parents=True, exist_ok=True)
+        for path in (
+            folder.path,
+            *(folder.path / name for name in ("config", "keys", "logs", "keeper", *SCHEMAS)),
+        ):
+            path.mkdir(0o700, exist_ok=True)
+            if path.lstat().st_uid != os.geteuid() or path.stat().st_uid != os.geteuid():
+                raise RoostError(f"{path} belongs to another account; a pool needs a folder of its owner's")
+        if os.geteuid() == 0:
+            folder.path.chmod(folder.path.stat().st_mode | 0o011)
+    finally:
+        os.umask(umask)
+
+
+def _make_keys(keys: Path, name: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The credentials of the node and of the CE's HTTPS server. Only the CA lasts from one start to the next."""
+    ca_key, ca = keys / "ca.key", keys / "ca.pem"
+    if not ca.exists():
+        ca_key.write_bytes(pki.new_key())
+        ca.write_bytes(pki.new_ca(ca_key.read_bytes(), "a personal pool"))
+
+    def issue(stem: str, kinds: tuple[str, ...], hosts: tuple[str, ...]) -> dict[str, str]:
+        key, certificate = keys / f"{stem}.key", keys / f"{stem}.pem"
+        key.write_bytes(pki.new_key())
+        public = pki.public_key(key.read_bytes())
+        certificate.write_bytes(pki.sign(ca_key.read_bytes(), ca.read_bytes(), public, name, kinds, hosts))
+        return {"key": str(key), "certificate": str(certificate), "ca": str(ca)}
+
+    return issue("node", ("head", "agent", "worker"), ()), issue("ce", (), ("localhost", _LOOPBACK))
+
+
+def _free_ports() -> tuple[int, int]:
+    with socket.create_server((_LOOPBACK, 0)) as one, socket.create_server((_LOOPBACK, 0)) as other:
+        return one.getsockname()[1], other.getsockname()[1]

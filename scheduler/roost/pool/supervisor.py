@@ -1,0 +1,165 @@
+"""Does for a pool what systemd does for a site: starts the daemons, restarts them, and stops them in order."""
+
+import fcntl
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from roost.isolation import hierarchy, linux
+from roost.model.errors import RoostError
+from roost.pool.control import READY
+from roost.pool.folder import PoolFolder
+from roost.wire.notify import EVACUATE
+
+_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGCHLD}
+_STOP_SECONDS = 90
+
+
+class Supervisor:
+    def __init__(self, folder: PoolFolder) -> None:
+        self._folder = folder
+        self._daemons: dict[str, subprocess.Popen[bytes]] = {}
+        self._started: dict[str, float] = {}
+
+    def run(self) -> None:
+        """Prints READY or the cause of failure, then closes standard output."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+        linux.become_subreaper()
+        lock = os.open(self._folder.lock, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return print("it is running already")
+        try:
+            self._start("keeper", "head")
+            self._start("agent", "worker", *["ce"] * self._folder.config("ce").exists())
+        except RoostError as error:
+            print(error, flush=True)
+        else:
+            with suppress(BrokenPipeError):
+                os.write(1, READY.encode())
+            os.dup2(2, 1)
+            while signal.sigwait(_SIGNALS) == signal.SIGCHLD:
+                self._revive()
+            self._revive()  # Only a worker can end the jobs, and it needs the others for that.
+        self._stop()
+        return None
+
+    def _start(self, *names: str) -> None:
+        """All at once. Returns when each has said that it is ready."""
+        listeners = {name: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) for name in names}
+        try:
+            for name, listener in listeners.items():
+                listener.bind("")
+                self._launch(name, {"NOTIFY_SOCKET": f"@{listener.getsockname()[1:].decode()}"})
+            for name, listener in listeners.items():
+                while not select.select([listener], [], [], 0.05)[0]:
+                    if self._daemons[name].poll() is not None:
+                        last = self._folder.log(name).read_text(errors="replace").strip().rpartition("\n")[2]
+                        raise RoostError(f"its {name} says: {last.rpartition(' ERROR ')[2]}")
+        finally:
+            for listener in listeners.values():
+                listener.close()
+
+    def _launch(self, name: str, variables: dict[str, str]) -> None:
+        folder = self._folder
+        if name == "keeper":
+            command = [
+                *_delegation(),
+                sys.executable,
+                "-P",
+                "-m",
+                "roost.isolation.keeper",
+                str(folder.keeper_socket),
+            ]
+        else:
+            command = [sys.executable, "-P", "-m", f"roost.{name}", str(folder.config(name))]
+        environment = {
+            key: value for key, value in os.environ.items() if key not in ("JOURNAL_STREAM", "NOTIFY_SOCKET")
+        }
+        with folder.log(name).open("ab") as log:
+            self._daemons[name] = subprocess.Popen(
+                command, stdout=log, stderr=log, env=environment | variables, preexec_fn=_as_child
+            )
+        self._started[name] = time.monotonic()
+
+    def _revive(self) -> None:
+        ended = self._reap()
+        for name in ended:
+            print(
+                f"the {name} ended with status {self._daemons[name].returncode}; starting it again",
+                flush=True,
+            )
+            time.sleep(max(self._started[name] + 1 - time.monotonic(), 0))
+            try:
+                self._start(name)
+            except RoostError as error:
+                print(error, flush=True)
+                signal.raise_signal(signal.SIGCHLD)
+        if "keeper" in ended:  # The worker has to find the new keeper's cgroups.
+            self._daemons["worker"].terminate()
+
+    def _reap(self) -> list[str]:
+        """Collect orphans too. Returns the daemons that have ended."""
+        by_pid = {daemon.pid: daemon for daemon in self._daemons.values()}
+        with suppress(ChildProcessError):
+            while child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                if child.si_pid in by_pid:
+                    by_pid[child.si_pid].poll()
+                else:
+                    os.waitpid(child.si_pid, 0)
+        return [name for name, daemon in self._daemons.items() if daemon.returncode is not None]
+
+    def _stop(self) -> None:
+        for names, number in ((("worker",), EVACUATE), (("ce", "agent", "head", "keeper"), signal.SIGTERM)):
+            daemons = [self._daemons[name] for name in names if name in self._daemons]
+            for daemon in daemons:
+                daemon.send_signal(number)
+                daemon.send_signal(signal.SIGCONT)
+            for daemon in daemons:
+                try:
+                    daemon.wait(_STOP_SECONDS)
+                except subprocess.TimeoutExpired:
+                    daemon.kill()
+        self._folder.socket.unlink(missing_ok=True)
+        # The fork servers end when their daemons have. As orphans they are this process's children.
+        deadline = time.monotonic() + 5
+        with suppress(ChildProcessError):
+            while time.monotonic() < deadline:
+                if not os.waitpid(-1, os.WNOHANG)[0]:
+                    time.sleep(0.005)
+
+
+def _as_child() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    linux.signal_on_parent_death(signal.SIGTERM)
+
+
+def _delegation() -> list[str]:
+    """On cgroup v2 only systemd can grant a cgroup with controllers. Root's goes in the caller's slice."""
+    if not hierarchy.is_v2() or not os.path.isdir("/run/systemd/system"):
+        return []
+    scope = [
+        "systemd-run",
+        "--scope",
+        "--quiet",
+        "--collect",
+        "--property=Delegate=yes",
+        "--property=TasksMax=infinity",
+    ]
+    if os.geteuid():
+        scope.append("--user")
+    else:
+        own = Path(hierarchy.folders_of(os.getpid())[""])
+        scope += [f"--slice={part}" for part in own.parts if part.endswith(".slice")][-1:]
+    # Before systemd 253 a scope had no OOMPolicy; since then it may default to ending the whole scope.
+    for command in ([*scope, "--property=OOMPolicy=continue"], scope):
+        if subprocess.run([*command, "true"], capture_output=True, check=False).returncode == 0:
+            return command
+    return []

@@ -1,0 +1,56 @@
+"""Opens a SQLite file whose commits are on disk when they return, and whose format is checked first."""
+
+import fcntl
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from roost.model.errors import RoostError
+
+#: "Roos" in ASCII.
+_APPLICATION_ID = 0x526F6F73
+
+
+def open_database(path: Path, schema: str, version: int) -> sqlite3.Connection:
+    """Create the file if there is none. One of another format, or a damaged one, is left untouched."""
+    try:
+        is_new = _check_format(path, version)
+        database = sqlite3.connect(path, check_same_thread=False)
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("PRAGMA synchronous = FULL")
+        if is_new:
+            marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {version};"
+            database.executescript(f"BEGIN; {schema} {marks} COMMIT;")
+    except sqlite3.Error as error:
+        raise RoostError(f"cannot open {path}: {error}") from None
+    return database
+
+
+def open_reader(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+
+
+def _check_format(path: Path, version: int) -> bool:
+    """Returns whether the file has yet to be set up."""
+    os.close(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600))
+    with closing(open_reader(path)) as database:
+        if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            return True
+        if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+            raise RoostError(f"{path} was not written by Roost")
+        found = database.execute("PRAGMA user_version").fetchone()[0]
+    if found != version:
+        raise RoostError(f"{path} has format {found}, and this Roost reads format {version}; upgrade Roost")
+    return False
+
+
+def lock_folder(folder: Path) -> int:
+    """Create a daemon's state folder and keep any second daemon out of it, while the descriptor is open."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        raise RoostError(f"another daemon is using {folder}") from None
+    return descriptor

@@ -1,0 +1,205 @@
+"""The head's store: queue, history and events. Records are MessagePack; columns are what is searched.
+
+One thread may call `commit` while another reads. What is read has been committed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from roost.core.ledger import Changes
+from roost.model import template
+from roost.model.job import Event, JobId, Jobs, JobView, State, Submission
+from roost.model.node import Machine
+from roost.model.spec import JobArray, JobSpec
+from roost.store.database import open_database, open_reader
+
+FORMAT = 1
+
+_SCHEMA = """
+CREATE TABLE submissions (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, token TEXT NOT NULL, record BLOB NOT NULL);
+CREATE TABLE arrays (
+    submission INTEGER NOT NULL, first INTEGER NOT NULL, record BLOB NOT NULL, PRIMARY KEY (submission, first)
+);
+CREATE TABLE live (
+    submission INTEGER, stop INTEGER, record BLOB NOT NULL, PRIMARY KEY (submission, stop)
+) WITHOUT ROWID;
+CREATE TABLE history (
+    position INTEGER PRIMARY KEY, submission INTEGER NOT NULL, first INTEGER NOT NULL, stop INTEGER NOT NULL,
+    owner TEXT NOT NULL, state TEXT NOT NULL, record BLOB NOT NULL, UNIQUE (submission, stop)
+);
+CREATE INDEX history_by_owner ON history (owner, position);
+CREATE TABLE events (
+    number INTEGER PRIMARY KEY, submission INTEGER NOT NULL, first INTEGER NOT NULL, stop INTEGER NOT NULL,
+    log_host TEXT, record BLOB NOT NULL
+);
+CREATE INDEX events_by_submission ON events (submission);
+CREATE INDEX events_to_log ON events (log_host, number) WHERE log_host IS NOT NULL;
+CREATE TABLE machines (name TEXT PRIMARY KEY, record BLOB NOT NULL);
+"""
+
+#: SQL statements, each with its rows.
+Batch = list[tuple[str, list[tuple[object, ...]]]]
+
+_encode = msgpack.Encoder().encode
+_submission = msgpack.Decoder(Submission).decode
+_array = msgpack.Decoder(JobArray).decode
+_jobs = msgpack.Decoder(Jobs).decode
+_view = msgpack.Decoder(JobView).decode
+_event = msgpack.Decoder(Event).decode
+_END = 1 << 62
+
+
+@dataclass
+class Snapshot:
+    last_submission: int
+    last_event: int
+    submissions: Iterator[Submission]
+    ranges: Iterator[Jobs]
+    machines: dict[str, Machine]
+
+
+def prepare(changes: Changes) -> Batch:
+    """Encode the changes, so that the state they point into is free to move on."""
+    arrays: list[tuple[object, ...]] = []
+    for submission in changes.submissions:
+        first = 0
+        for array in submission.arrays:
+            arrays.append((submission.id, first, _encode(array)))
+            first += array.count
+    live = changes.live.items()
+    return [
+        (
+            "INSERT INTO submissions VALUES (?, ?, ?, ?)",
+            [(s.id, s.owner, s.token, _encode(replace(s, arrays=[]))) for s in changes.submissions],
+        ),
+        ("INSERT INTO arrays VALUES (?, ?, ?)", arrays),
+        ("DELETE FROM live WHERE submission = ? AND stop = ?", [key for key, jobs in live if jobs is None]),
+        ("REPLACE INTO live VALUES (?, ?, ?)", [(*key, _encode(jobs)) for key, jobs in live if jobs]),
+        (
+            "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            [
+                (*_span(view.jobs), view.owner, view.jobs.state.value, _encode(view))
+                for view in changes.finished
+            ],
+        ),
+        (
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
+            [(event.number, *_span(event.jobs), host, _encode(event)) for event, host in changes.events],
+        ),
+        ("REPLACE INTO machines VALUES (?, ?)", [(name, _encode(m)) for name, m in changes.machines.items()]),
+    ]
+
+
+def _span(jobs: Jobs) -> tuple[int, int, int]:
+    return jobs.submission, jobs.first, jobs.stop
+
+
+def _overlapping(job: JobId) -> tuple[str, tuple[int, int, int]]:
+    low, high = (0, _END) if job.index is None else (job.index, job.index)
+    return "submission = ? AND stop > ? AND first <= ?", (job.submission, low, high)
+
+
+class QueueStore:
+    def __init__(self, path: Path) -> None:
+        self._writer = open_database(path, _SCHEMA, FORMAT)
+        self._reader = open_reader(path)
+        self._array_at = lru_cache(maxsize=64)(self._read_array)
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    def commit(self, batch: Batch) -> None:
+        """All or nothing, and on disk when it returns."""
+        with self._writer:
+            for statement, rows in batch:
+                if rows:
+                    self._writer.executemany(statement, rows)
+
+    def load(self) -> Snapshot:
+        execute = self._reader.execute
+        return Snapshot(
+            execute("SELECT coalesce(max(id), 0) FROM submissions").fetchone()[0],
+            execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0],
+            self._live_submissions(),
+            (_jobs(record) for (record,) in execute("SELECT record FROM live ORDER BY submission, stop")),
+            {
+                name: msgpack.decode(record, type=Machine)
+                for name, record in execute("SELECT * FROM machines")
+            },
+        )
+
+    def recent_tokens(self, most: int) -> list[tuple[tuple[str, str], int]]:
+        """Owner and token with the submission's id, oldest first."""
+        rows = self._reader.execute(
+            "SELECT owner, token, id FROM submissions ORDER BY id DESC LIMIT ?", (most,)
+        )
+        return [((owner, token), number) for owner, token, number in rows if token][::-1]
+
+    def submission(self, number: int) -> Submission | None:
+        """Without its arrays."""
+        row = self._reader.execute("SELECT record FROM submissions WHERE id = ?", (number,)).fetchone()
+        return _submission(row[0]) if row else None
+
+    def spec(self, submission: int, index: int) -> JobSpec:
+        """Of a job that is known to exist."""
+        query = "SELECT max(first) FROM arrays WHERE submission = ? AND first <= ?"
+        (first,) = self._reader.execute(query, (submission, index)).fetchone()
+        array = self._array_at(submission, first)
+        row = array.rows[index - first] if array.rows else ()
+        return template.fill(array.spec, template.member_values(submission, index, row))
+
+    def finished(self, job: JobId, most: int, start: int = 0) -> list[JobView]:
+        """The ranges that overlap the id, in order, from those that hold index `start`."""
+        condition, (submission, low, high) = _overlapping(job)
+        query = f"SELECT record FROM history WHERE {condition} ORDER BY stop LIMIT ?"
+        most = most if job.index is None else 1
+        return [_view(r) for (r,) in self._reader.execute(query, (submission, max(low, start), high, most))]
+
+    def tally(self, job: JobId) -> dict[State, int]:
+        """How many of the id's jobs have finished in each state."""
+        if job.index is not None:
+            return {view.jobs.state: 1 for view in self.finished(job, 1)}
+        query = "SELECT state, sum(stop - first) FROM history WHERE submission = ? GROUP BY state"
+        return {State(state): count for state, count in self._reader.execute(query, (job.submission,))}
+
+    def failures(self, job: JobId, most: int) -> list[JobView]:
+        condition, values = _overlapping(job)
+        query = f"SELECT record FROM history WHERE {condition} AND state != 'completed' ORDER BY stop LIMIT ?"
+        return [_view(record) for (record,) in self._reader.execute(query, (*values, most))]
+
+    def history(self, owner: str | None, before: int | None, most: int) -> list[tuple[int, JobView]]:
+        """Finished ranges with their positions, latest first."""
+        condition, values = ("", ()) if owner is None else ("owner = ? AND", (owner,))
+        query = f"SELECT position, record FROM history WHERE {condition} position < ? ORDER BY position DESC LIMIT ?"
+        rows = self._reader.execute(query, (*values, before or _END, most))
+        return [(position, _view(record)) for position, record in rows]
+
+    def events(self, job: JobId, most: int) -> list[Event]:
+        """The latest events of one job, oldest first."""
+        condition, values = _overlapping(job)
+        query = f"SELECT record FROM events WHERE {condition} ORDER BY number DESC LIMIT ?"
+        return [_event(record) for (record,) in self._reader.execute(query, (*values, most))][::-1]
+
+    def events_to_log(self, host: str, after: int, most: int) -> list[Event]:
+        query = "SELECT record FROM events WHERE log_host = ? AND number > ? ORDER BY number LIMIT ?"
+        return [_event(record) for (record,) in self._reader.execute(query, (host, after, most))]
+
+    def _read_array(self, submission: int, first: int) -> JobArray:
+        query = "SELECT record FROM arrays WHERE submission = ? AND first = ?"
+        return _array(self._reader.execute(query, (submission, first)).fetchone()[0])
+
+    def _live_submissions(self) -> Iterator[Submission]:
+        rows = self._reader.execute(
+            "SELECT id, submissions.record, arrays.record FROM submissions JOIN arrays ON submission = id"
+            " WHERE id IN (SELECT submission FROM live) ORDER BY id, first"
+        )
+        for (_, record), arrays in groupby(rows, itemgetter(0, 1)):
+            yield replace(_submission(record), arrays=[_array(row[2]) for row in arrays])

@@ -1,0 +1,182 @@
+"""The live streams of an attached job, between its client and a process beside the job.
+
+Each end keeps what it has sent until the other has written it out, and sends it again on a new
+connection. So nothing is lost or repeated when the daemons between them restart.
+"""
+
+import os
+import select
+import socket
+from dataclasses import dataclass, field
+
+from msgspec import Struct, msgpack
+
+from roost.wire import frames
+
+#: The first byte of a connection to the console process: a client, one that awaits its end, or an order to end.
+CLIENT, WATCH, QUIT = b"c", b"w", b"q"
+
+_WINDOW, _CHUNK = 1 << 21, 1 << 18
+
+
+class _Data(Struct, tag=0, array_like=True):
+    stream: int
+    offset: int
+    #: Empty at the end of the stream, which counts as one byte.
+    data: bytes
+
+
+class _Written(Struct, tag=1, array_like=True):
+    stream: int
+    offset: int
+
+
+class _Bye(Struct, tag=2, array_like=True):
+    pass
+
+
+_decode = msgpack.Decoder(_Data | _Written | _Bye).decode
+
+
+@dataclass
+class _Flow:
+    descriptor: int
+    #: Chunks not yet written out: at the other end for a source, here for a sink.
+    chunks: list[_Data] = field(default_factory=list)
+    #: How much has been read from a source, or received for a sink.
+    offset: int = 0
+    ended: bool = False
+
+    @property
+    def written(self) -> int:
+        return self.chunks[0].offset if self.chunks else self.offset
+
+    def add(self, chunk: _Data) -> None:
+        self.chunks.append(chunk)
+        self.offset += len(chunk.data) or 1
+        self.ended = not chunk.data
+
+
+class Duplex:
+    """Sources and sinks are descriptors by stream number."""
+
+    def __init__(self, sources: dict[int, int], sinks: dict[int, int], *, beside_job: bool) -> None:
+        self._sources = {stream: _Flow(descriptor) for stream, descriptor in sources.items()}
+        self._sinks = {stream: _Flow(descriptor) for stream, descriptor in sinks.items()}
+        self._beside_job = beside_job
+        self._outgoing = bytearray()
+
+    def run(self, connection: socket.socket, interrupt: socket.socket | None = None) -> bool:
+        """Returns whether the job's output is complete; if not, the connection broke or `interrupt` is readable."""
+        connection.setblocking(False)
+        peer, alarms = connection.fileno(), [interrupt.fileno()] if interrupt else []
+        incoming = bytearray()
+        self._outgoing.clear()
+        for flow in self._sources.values():
+            for chunk in flow.chunks:
+                self._send(chunk)
+        for stream, flow in self._sinks.items():
+            self._send(_Written(stream, flow.written))
+        finishing = False
+        while not finishing or self._outgoing:
+            sources = {
+                f.descriptor: s
+                for s, f in self._sources.items()
+                if not f.ended and f.offset - f.written < _WINDOW
+            }
+            sinks = {flow.descriptor: stream for stream, flow in self._sinks.items() if flow.chunks}
+            readable, writable, _ = select.select(
+                [peer, *sources, *alarms], [*sinks, *[peer] * bool(self._outgoing)], []
+            )
+            if any(alarm in readable for alarm in alarms):
+                return False
+            try:
+                if peer in writable:
+                    del self._outgoing[: connection.send(self._outgoing)]
+                if peer in readable:
+                    if not (data := connection.recv(_WINDOW)):
+                        return False
+                    incoming += data
+            except ConnectionError:
+                return False
+            if self._take(incoming):
+                return True
+            for descriptor in sources.keys() & readable:
+                self._read(sources[descriptor])
+            for descriptor in sinks.keys() & writable:
+                self._write(sinks[descriptor])
+            if (
+                self._beside_job
+                and not finishing
+                and all(f.ended and not f.chunks for f in self._sources.values())
+            ):
+                finishing = True
+                self._send(_Bye())
+        return True
+
+    def _send(self, message: Struct) -> None:
+        self._outgoing += frames.frame(frames.encode(message))
+
+    def _take(self, incoming: bytearray) -> bool:
+        while len(incoming) >= frames.HEADER:
+            end = frames.HEADER + frames.length(incoming[: frames.HEADER])
+            if len(incoming) < end:
+                break
+            message = _decode(incoming[frames.HEADER : end])
+            del incoming[:end]
+            if isinstance(message, _Bye):
+                return True
+            if isinstance(message, _Written):
+                flow = self._sources[message.stream]
+                flow.chunks = [c for c in flow.chunks if c.offset + (len(c.data) or 1) > message.offset]
+            elif message.offset == self._sinks[message.stream].offset:
+                self._sinks[message.stream].add(message)
+        return False
+
+    def _read(self, stream: int) -> None:
+        flow = self._sources[stream]
+        try:
+            data = os.read(flow.descriptor, _CHUNK)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        flow.add(_Data(stream, flow.offset, data))
+        self._send(flow.chunks[-1])
+
+    def _write(self, stream: int) -> None:
+        flow = self._sinks[stream]
+        chunk = flow.chunks[0]
+        count = len(chunk.data)
+        try:
+            if chunk.data:
+                count = os.write(flow.descriptor, chunk.data)
+            elif self._beside_job:
+                os.close(flow.descriptor)
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            if not self._beside_job:  # A job need not read its input, but its output must go somewhere.
+                raise
+        if count < len(chunk.data):
+            flow.chunks[0] = _Data(stream, chunk.offset + count, chunk.data[count:])
+        else:
+            del flow.chunks[0]
+            self._send(_Written(stream, flow.written))
+
+
+def serve(listener: socket.socket, stdin: int, stdout: int, stderr: int) -> None:
+    """The console process. It ends when a client has all the output, or when it is told to."""
+    os.set_blocking(stdin, False)
+    duplex = Duplex({1: stdout, 2: stderr}, {0: stdin}, beside_job=True)
+    watchers: list[socket.socket] = []
+    client = None
+    while client is None or not duplex.run(client, listener):
+        connection = listener.accept()[0]
+        role = connection.recv(1)
+        if role == QUIT:
+            return
+        if role == CLIENT:
+            client = connection
+        else:
+            watchers.append(connection)

@@ -1,0 +1,81 @@
+"""The fork server whose children become a user, and only then touch that user's files.
+
+All that they need is imported here, since the user may not be able to read Roost's own files.
+"""
+
+import gc
+import os
+import socket
+from typing import Any
+
+from msgspec import DecodeError, msgpack
+
+from roost.isolation import cell, forkserver
+from roost.model.errors import RoostError
+from roost.model.text import printable
+from roost.transfer import console, inputs, outputs, tasks
+from roost.transfer.stream import describe
+from roost.transfer.tasks import MayCommit, Result
+from roost.wire.frames import Channel
+
+_task = msgpack.Decoder(
+    tasks.SendInputs
+    | tasks.ReceiveInputs
+    | tasks.SendOutputs
+    | tasks.ReceiveOutputs
+    | tasks.SendFrom
+    | tasks.Console
+).decode
+
+
+def run(request: dict[str, Any], descriptors: list[int]) -> None:
+    control = Channel(socket.socket(fileno=descriptors.pop(0)))
+    os.setsid()
+    os.umask(0o022)
+    if request["view"]:
+        cell.enter(request["view"])
+        os.close(descriptors.pop())
+    cell.become(request["identity"], for_good=True)
+    task = _task(request["task"])
+    connection = socket.socket(fileno=descriptors[0])
+    if isinstance(task, tasks.Console):
+        return console.serve(connection, *descriptors[1:])
+    try:
+        result = Result(note=_perform(task, Channel(connection, buffered=True), control))
+    except (ConnectionError, DecodeError):
+        result = Result("the connection broke", broken=True)
+    except OSError as error:
+        result = Result(describe(error))
+    except RoostError as error:
+        result = Result(str(error))
+    result.problem, result.note = printable(result.problem), printable(result.note)
+    try:
+        control.send(result)
+    except ConnectionError:
+        return None  # The daemon has given up on this task.
+
+
+def _perform(task: tasks.Task, channel: Channel, control: Channel) -> str:
+    def may_commit() -> None:
+        control.send(MayCommit())
+        if not msgpack.decode(control.receive(), type=bool):
+            raise ConnectionAbortedError
+
+    match task:
+        case tasks.SendInputs():
+            inputs.send(task.spec, channel)
+        case tasks.ReceiveInputs():
+            inputs.receive(task.root, channel)
+        case tasks.SendOutputs():
+            return outputs.send(task.spec, task.root, channel, streams_only=task.streams_only)
+        case tasks.ReceiveOutputs():
+            outputs.receive(task.spec, task.label, channel, may_commit, links=task.links)
+        case tasks.SendFrom():
+            with open(task.path, "rb") as file:
+                channel.socket.sendfile(file, task.offset)
+    return ""
+
+
+if __name__ == "__main__":
+    gc.freeze()
+    forkserver.serve(run)

@@ -1,0 +1,169 @@
+"""Decides at submission, as the user, which files are used in place and which are transferred."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
+from typing import Literal
+
+from msgspec.structs import replace
+
+from roost.model import template
+from roost.model.errors import RoostError
+from roost.model.node import Sharing
+from roost.model.spec import Files, JobArray, JobSpec, Route
+
+#: Each job has its own, so they are never shared.
+_TEMPORARY = Sharing(("/tmp", "/var/tmp", "/dev/shm"))
+#: Programs here are installed on workers too, and would not work apart from their libraries.
+_INSTALLED = Sharing(("/bin", "/sbin", "/usr", "/opt", "/cvmfs", "/snap", "/nix"))
+
+Moved = Literal["executable", "stdin", "stdout", "stderr"]
+
+
+def route(arrays: list[JobArray], sharing: Sharing) -> list[JobArray]:
+    """The arrays with their routes, divided where jobs differ in that. Refuses a job that could not start."""
+    router = _Router(sharing)
+    routed: list[JobArray] = []
+    first = 0
+    for array in arrays:
+        routed += router.divide(array, first)
+        first += array.count
+    return routed
+
+
+class _Router:
+    def __init__(self, sharing: Sharing) -> None:
+        self._sharing = sharing
+        self._real = Sharing(tuple(map(os.path.realpath, sharing.paths)))
+        self._real_folder = cache(os.path.realpath)
+        self._shared = cache(self._shared_path)
+        self._is_folder = cache(os.path.isdir)
+
+    def divide(self, array: JobArray, first: int) -> Iterator[JobArray]:
+        spec = array.spec
+        paths = JobSpec(spec.folder, spec.executable, files=spec.files, log=spec.log)
+
+        def route_of(position: int) -> Route:
+            values = template.member_values(0, first + position, array.rows[position] if array.rows else ())
+            del values[template.ID]
+            member = template.fill(paths, values)
+            found = self._route(member, has_script=bool(spec.script))
+            if not spec.hold:
+                self._check(member, found)
+            return found
+
+        if not array.rows or template.fill(paths, template.member_values(0, 0, array.rows[0])) == paths:
+            # Numbers do not change a route, so the first and last job speak for an array of any length.
+            route_of(array.count - 1)
+            yield replace(array, spec=replace(spec, route=route_of(0)))
+            return
+        for found, positions in groupby(range(array.count), route_of):
+            rows = tuple(array.rows[position] for position in positions)
+            yield JobArray(replace(spec, route=found), len(rows), rows)
+
+    def _route(self, spec: JobSpec, *, has_script: bool) -> Route:
+        files = spec.files
+        in_place = self._runs_in_place(spec)
+        needs = {self._shared(spec.folder)} if in_place else set()
+        moved: list[Moved] = []
+        if "/" in spec.executable and not has_script:
+            program = os.path.join(spec.folder, spec.executable)
+            shared = self._shared(program)
+            if files.send_executable is None:
+                send = not _INSTALLED.covering(program) and (not shared or files.mode == "sandbox")
+            else:
+                send = files.send_executable and not (
+                    shared and in_place and os.access(_known_part(program), os.X_OK)
+                )
+            if send or (
+                files.send_executable is False
+                and os.path.isabs(spec.executable)
+                and _TEMPORARY.covering(program)
+            ):
+                moved.append("executable")
+            elif not _INSTALLED.covering(program) and (in_place or os.path.isabs(spec.executable)):
+                needs.add(shared)
+        for name, path in _streams(files):
+            shared = self._shared(os.path.join(spec.folder, path)) if in_place else None
+            needs.add(shared)
+            if not shared:
+                moved.append(name)
+        return Route(in_place, tuple(sorted(filter(None, needs))), tuple(moved))
+
+    def _runs_in_place(self, spec: JobSpec) -> bool:
+        files = spec.files
+        if files.mode == "sandbox":
+            return False
+        if not self._shared(spec.folder):
+            if files.mode == "in_place" and not _TEMPORARY.covering(
+                self._real_folder(_known_part(spec.folder))
+            ):
+                listed = ", ".join(self._sharing.paths) or "none"
+                raise RoostError(
+                    f"the job is to run without file transfer, but workers do not share {_shown(spec.folder)} "
+                    f"(shared folders: {listed})"
+                )
+            return False
+        # In place, a job would not find its declared files under the names that a sandbox gives them.
+        at_hand = not any("/" in path.removeprefix("./") for path in (*files.inputs, *files.outputs))
+        return files.mode == "in_place" or (at_hand and not files.remaps)
+
+    def _shared_path(self, path: str) -> str | None:
+        """The shared path that holds both the name and whatever it links to."""
+        path = os.path.normpath(_known_part(path))
+        folder, name = os.path.split(path)
+        real = (
+            os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_folder(folder), name)
+        )
+        if _TEMPORARY.covering(path) or _TEMPORARY.covering(real) or not self._real.covering(real):
+            return None
+        return self._sharing.covering(path)
+
+    def _check(self, spec: JobSpec, found: Route) -> None:
+        def known(*paths: str) -> Iterator[str]:
+            joined = (os.path.join(spec.folder, path) for path in paths if path)
+            return (path for path in joined if template.MARK not in path)
+
+        files = spec.files
+        if template.MARK not in spec.folder and not self._is_folder(spec.folder):
+            raise RoostError(f"the job's folder {spec.folder} does not exist")
+        for path in known(files.stdin, *files.inputs, spec.executable if "executable" in found.moved else ""):
+            if not os.access(path, os.R_OK):
+                raise RoostError(
+                    f"the input {path} {'cannot be read' if os.path.exists(path) else 'does not exist'}"
+                )
+        for path in known(files.stdout, files.stderr, spec.log):
+            if not self._is_folder(os.path.dirname(path)):
+                raise RoostError(f"the folder for {path} does not exist")
+            if os.path.isdir(path):
+                raise RoostError(f"{path} is a folder, and the job needs to write a file of that name")
+        names: dict[str, str] = {}
+        for path in files.inputs:
+            name = os.path.basename(path)
+            if name and not is_same(names.setdefault(name, path), path, spec.folder):
+                raise RoostError(
+                    f"the inputs {_shown(names[name])} and {_shown(path)} would have the same name in the sandbox"
+                )
+
+
+def is_same(one: str, other: str, folder: str) -> bool:
+    return os.path.normpath(os.path.join(folder, one)) == os.path.normpath(os.path.join(folder, other))
+
+
+def _streams(files: Files) -> Iterator[tuple[Moved, str]]:
+    named: tuple[tuple[Moved, str], ...] = (
+        ("stdin", files.stdin),
+        ("stdout", files.stdout),
+        ("stderr", files.stderr),
+    )
+    return ((name, path) for name, path in named if path and path != os.devnull)
+
+
+def _known_part(path: str) -> str:
+    """The path with the submission's id, which has yet to be chosen, as some number."""
+    return path.replace(template.ID, "0")
+
+
+def _shown(path: str) -> str:
+    return path.replace(template.ID, "$(Cluster)")

@@ -1,0 +1,170 @@
+"""What clients ask, and the answers. Unknown fields are ignored, so versions can mix."""
+
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar
+
+from msgspec import Meta, Raw, Struct, msgpack
+
+from roost.model.errors import RoostError, Unreachable
+from roost.model.job import Action, Event, Explanation, JobId, JobView, State
+from roost.model.node import NodeView, Sharing
+from roost.model.spec import Amount, JobArray, JobSpec
+
+T = TypeVar("T")
+
+_decoder = cache(msgpack.Decoder)
+
+Token = Annotated[str, Meta(max_length=64)]
+#: The live streams of an attached job, or what a running job has written so far.
+Purpose = Literal["console", "stdout", "stderr"]
+
+
+class Message(Struct, tag=True, omit_defaults=True):
+    pass
+
+
+class Refusal(Message):
+    """The answer to any request that fails."""
+
+    reason: str
+    #: The head or a worker could not be reached; asking again may work.
+    unreachable: bool = False
+
+
+class Done(Message):
+    pass
+
+
+def refusal(error: RoostError) -> Refusal:
+    return Refusal(str(error), isinstance(error, Unreachable))
+
+
+def decode_reply(reply: bytes | Raw, expected: type[T]) -> T:
+    """Raises what a Refusal stands for."""
+    either: Any = expected | Refusal
+    decoded: T | Refusal = _decoder(either).decode(reply)
+    if isinstance(decoded, Refusal):
+        raise (Unreachable if decoded.unreachable else RoostError)(decoded.reason)
+    return decoded
+
+
+# Requests that the agent answers.
+
+
+class Call(Message):
+    """A request for the head. The agent adds who is asking."""
+
+    request: Raw
+    #: An account that the caller is allowed to act for.
+    on_behalf: str = ""
+    #: Wait for the head however long it is away.
+    patient: bool = False
+
+
+class AskHost(Message):
+    pass
+
+
+class Host(Message):
+    name: str
+    sharing: Sharing
+
+
+class Tether(Message):
+    """Cancel the job if this connection closes first. None undoes that."""
+
+    job: JobId | None
+
+
+class Attach(Message):
+    """Once the answer says that the job is running, the connection leads to its worker."""
+
+    job: JobId
+    purpose: Purpose
+    offset: Amount = 0
+
+
+class Attached(Message):
+    #: The job's worker; empty if the job is not on one.
+    node: str = ""
+
+
+# Requests that the head answers.
+
+
+class Submit(Message):
+    arrays: list[JobArray]
+    token: Token
+
+
+class Submitted(Message):
+    id: int
+    #: Why some of the jobs cannot run on any worker that the site has now.
+    warning: str = ""
+
+
+class Control(Message):
+    action: Action
+    job: JobId
+
+
+class Controlled(Message):
+    changed: int
+
+
+class ListJobs(Message):
+    """With an id, its jobs in any state. Without, the unfinished ones."""
+
+    job: JobId | None = None
+    everyone: bool = False
+    #: Where the last page stopped.
+    cursor: tuple[Amount, Amount] | None = None
+
+
+class ListHistory(Message):
+    everyone: bool = False
+    cursor: tuple[Amount, Amount] | None = None
+    most: Annotated[int, Meta(ge=1)] = 100
+
+
+class JobPage(Message):
+    views: list[JobView]
+    #: None on the last page.
+    cursor: tuple[int, int] | None = None
+
+
+class Describe(Message):
+    """One job in full. An id without an index stands for its first unfinished job, or else its first."""
+
+    job: JobId
+
+
+class Description(Message):
+    view: JobView
+    events: list[Event]
+    #: Only for the owner and operators.
+    spec: JobSpec | None = None
+    #: The submit host.
+    host: str = ""
+    explanation: Explanation | None = None
+
+
+class Wait(Message):
+    job: JobId
+    #: Answer also when a job is held.
+    until_held: bool = False
+
+
+class Waited(Message):
+    #: How many of the jobs have finished in each state.
+    tally: dict[State, int]
+    #: The first few that did not succeed, or are held.
+    failures: list[JobView]
+
+
+class ListNodes(Message):
+    pass
+
+
+class Nodes(Message):
+    nodes: list[NodeView]

@@ -1,0 +1,107 @@
+"""What daemons say to each other. The head's orders to workers are in `roost.model.orders`."""
+
+from typing import Literal
+
+from msgspec import Raw
+
+from roost.model.job import AttemptId, Caller, JobId, Outcome, Usage
+from roost.model.node import Endpoint, Machine, Sharing
+from roost.model.spec import JobSpec
+from roost.wire.calls import Message, Purpose, Token
+
+
+class Welcome(Message):
+    """The head's answer to a hello, unless that is a Refusal."""
+
+
+# Between worker and head.
+
+
+class WorkerHello(Message):
+    machine: Machine
+    attempts: list[AttemptId]
+
+
+class Ended(Message):
+    attempt: AttemptId
+    outcome: Outcome
+
+
+class Progress(Message):
+    usage: list[tuple[AttemptId, Usage]]
+
+
+class Whereabouts(Message):
+    """Where a submit host's agent listens. The head sends it before any order that needs it."""
+
+    agent: Endpoint
+
+
+class Dial(Message):
+    """Connect to an agent, where a client is waiting to attach."""
+
+    attempt: AttemptId
+    host: str
+    token: str
+    purpose: Purpose
+    offset: int
+
+
+# Between agent and head.
+
+
+class AgentHello(Message):
+    sharing: Sharing
+
+
+class Forward(Message):
+    number: int
+    #: None for the agent's own requests.
+    caller: Caller | None
+    request: Raw
+
+
+class Abandon(Message):
+    """Nobody is waiting for that answer any more."""
+
+    number: int
+
+
+class Answer(Message):
+    number: int
+    reply: Raw
+
+
+class Connect(Message):
+    """For a caller: have the job's worker dial this agent. The answer is Attached."""
+
+    job: JobId
+    token: Token
+    purpose: Purpose
+    offset: int
+
+
+class Authorise(Message):
+    """Is this the job's current attempt, placed on that node and submitted from this host?"""
+
+    attempt: AttemptId
+    node: str
+
+
+class Authorised(Message):
+    account: str
+    spec: JobSpec
+    #: The files belong to a service, not to the job's owner.
+    delegated: bool
+
+
+# From worker to agent, as the first frame of a connection. The agent answers Done or Refusal.
+
+
+class Transfer(Message):
+    attempt: AttemptId
+    direction: Literal["in", "out"]
+
+
+class Join(Message):
+    token: Token

@@ -1,0 +1,14 @@
+"""Between a daemon and what runs it: systemd, or a personal pool's supervisor."""
+
+import os
+import signal
+import socket
+
+#: To a worker: stop every job, clean up and exit. SIGTERM leaves the jobs running.
+EVACUATE = signal.SIGUSR1
+
+
+def ready() -> None:
+    if address := os.environ.pop("NOTIFY_SOCKET", ""):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
+            connection.sendto(b"READY=1", "\0" + address[1:] if address.startswith("@") else address)

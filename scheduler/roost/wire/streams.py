@@ -1,0 +1,53 @@
+"""Frames on asyncio streams, and the relay that joins two streams."""
+
+import asyncio
+import socket
+from contextlib import suppress
+from typing import Any
+
+from roost.wire import frames
+
+_RELAY_BYTES = 1 << 20
+#: What a stream raises when its peer goes away.
+BROKEN = (OSError, asyncio.IncompleteReadError)
+
+
+class Stream:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.reader, self.writer = reader, writer
+
+    @classmethod
+    async def of(cls, connection: socket.socket) -> "Stream":
+        return cls(*await asyncio.open_unix_connection(sock=connection, limit=_RELAY_BYTES))
+
+    def send(self, message: Any) -> None:
+        if not self.writer.is_closing():
+            self.writer.write(frames.frame(frames.encode(message)))
+
+    async def receive(self) -> bytes:
+        return await self.reader.readexactly(frames.length(await self.reader.readexactly(frames.HEADER)))
+
+    def close(self) -> None:
+        self.writer.close()
+
+    def abort(self) -> None:
+        self.writer.transport.abort()
+
+
+async def relay(one: Stream, other: Stream) -> None:
+    """Copy bytes both ways until either side ends, then close both."""
+    copies = [asyncio.create_task(_copy(one, other)), asyncio.create_task(_copy(other, one))]
+    try:
+        await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for copy in copies:
+            copy.cancel()
+        one.close()
+        other.close()
+
+
+async def _copy(source: Stream, sink: Stream) -> None:
+    with suppress(OSError):
+        while (data := await source.reader.read(_RELAY_BYTES)) and not sink.writer.is_closing():
+            sink.writer.write(data)
+            await sink.writer.drain()

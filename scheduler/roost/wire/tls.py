@@ -1,0 +1,93 @@
+"""Mutual TLS between nodes. A peer is known by the kind and name that the site's CA signed."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from urllib.parse import unquote
+
+from roost.config.daemons import Credentials
+from roost.model.errors import RoostError, Unreachable
+from roost.model.node import Endpoint, Kind
+from roost.wire.streams import Stream
+
+HANDSHAKE_SECONDS = 20
+_BUFFER = 1 << 20
+
+
+def context(credentials: Credentials, *, server: bool) -> ssl.SSLContext:
+    made = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
+    made.minimum_version = ssl.TLSVersion.TLSv1_3
+    made.check_hostname = False  # `dial` checks the node's name, which need not be a DNS name.
+    made.verify_mode = ssl.CERT_REQUIRED
+    if server:
+        made.num_tickets = 0
+    try:
+        made.load_verify_locations(credentials.ca)
+        made.load_cert_chain(credentials.certificate, credentials.key)
+    except OSError as error:
+        files = f"{credentials.certificate}, {credentials.key} and {credentials.ca}"
+        raise RoostError(f"cannot load {files}: {error}") from None
+    return made
+
+
+def peer_name(stream: Stream, kind: Kind) -> str | None:
+    """The peer's node name, if its certificate allows it to be of that kind."""
+    prefix = f"roost:{kind}:"
+    names = stream.writer.get_extra_info("peercert").get("subjectAltName", ())
+    return next(
+        (unquote(v.removeprefix(prefix)) for form, v in names if form == "URI" and v.startswith(prefix)), None
+    )
+
+
+async def dial(endpoint: Endpoint, kind: Kind, tls: ssl.SSLContext) -> Stream:
+    where = f"the {kind} on {endpoint.name} ({endpoint.address} port {endpoint.port})"
+    try:
+        async with asyncio.timeout(HANDSHAKE_SECONDS):
+            stream = Stream(
+                *await asyncio.open_connection(endpoint.address, endpoint.port, ssl=tls, limit=_BUFFER)
+            )
+    except OSError as error:
+        raise Unreachable(f"cannot reach {where}: {str(error) or 'no answer'}") from None
+    if peer_name(stream, kind) != endpoint.name:
+        stream.abort()
+        raise Unreachable(f"{where} has the certificate of another node")
+    _keep_alive(stream)
+    return stream
+
+
+async def serve(
+    handler: Callable[[Stream], Awaitable[None]], address: str | None, port: int, tls: ssl.SSLContext
+) -> asyncio.Server:
+    async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        stream = Stream(reader, writer)
+        try:
+            _keep_alive(stream)
+            await handler(stream)
+        except asyncio.CancelledError:
+            stream.abort()  # The daemon is stopping. Passing this on would only make asyncio log it.
+        finally:
+            stream.close()
+
+    try:
+        return await asyncio.start_server(
+            accept,
+            address,
+            port,
+            ssl=tls,
+            limit=_BUFFER,
+            backlog=socket.SOMAXCONN,
+            ssl_handshake_timeout=HANDSHAKE_SECONDS,
+        )
+    except OSError as error:
+        raise RoostError(f"cannot listen on port {port}: {error.strerror}") from None
+
+
+def _keep_alive(stream: Stream) -> None:
+    """Notice within two minutes that the host at the other end is gone."""
+    if stream.writer.is_closing():
+        return
+    connection = stream.writer.get_extra_info("socket")
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in ((socket.TCP_KEEPIDLE, 60), (socket.TCP_KEEPINTVL, 10), (socket.TCP_KEEPCNT, 6)):
+        connection.setsockopt(socket.IPPROTO_TCP, option, value)

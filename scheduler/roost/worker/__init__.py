@@ -1,0 +1,1 @@
+"""The worker daemon: it advertises the machine and runs attempts."""

@@ -1,0 +1,313 @@
+"""One attempt's life on a worker: prepare, launch, watch, deliver, clean up.
+
+Each stage is noted in the record before it has an effect, so `resume` can take over from any of them.
+"""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from roost.isolation import accounts, init, strays
+from roost.isolation.accounts import Account
+from roost.isolation.cell import SANDBOX
+from roost.isolation.volume import Image, Volume, discard
+from roost.model.errors import RoostError, Unreachable
+from roost.model.job import Outcome, Usage
+from roost.model.orders import Start
+from roost.transfer import layout
+from roost.wire.calls import Purpose
+from roost.wire.streams import Stream
+from roost.worker import launch, record, staging
+from roost.worker.console import Console
+from roost.worker.meter import Meter
+from roost.worker.node import Node
+from roost.worker.record import Holding, Record
+from roost.worker.staging import Staging
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+#: After a fault of its own the node waits, or it would burn through the queue.
+_FAULT_PAUSE = 3
+#: How long a stopped job's client has to take the last of the output.
+_LAST_OUTPUT_SECONDS = 1
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Attempt:
+    def __init__(self, node: Node, order: Start, stored: Record, lines: dict[str, str]) -> None:
+        """`lines` are what the record already says."""
+        self._node, self.order, self._record = node, order, stored
+        self.holding = record.value(lines, "holding", Holding)
+        #: How the program ended, and what the head is told, which differ while output is kept.
+        self._outcome = record.value(lines, "outcome", Outcome)
+        self.report = record.value(lines, "report", Outcome)
+        self.meter = Meter(order, node.settings.max_processes, record.value(lines, "usage", Usage))
+        self.meter.breach = record.value(lines, "breach", str) or ""
+        self._synced = "synced" in lines
+        self._console = Console(stored.console) if order.spec.attached else None
+        self._volume: Volume | None = None
+        self._lifeline: int | None = None
+        self._stopping, self._launched = asyncio.Event(), asyncio.Event()
+        self._at_once = False
+        self._signaller: asyncio.Task[None] | None = None
+        self.forgotten = False
+        if self.holding and not self._outcome and not self.report:
+            node.cores.claim(self.holding.cores)
+        if self.report:
+            self._launched.set()
+
+    @property
+    def is_running(self) -> bool:
+        return self._lifeline is not None
+
+    @property
+    def has_ended(self) -> bool:
+        return self._outcome is not None
+
+    @property
+    def keeps_output(self) -> bool:
+        return self.report is not None and self.report.kind == "undelivered"
+
+    async def run(self) -> None:
+        """Ends with `report` set."""
+        try:
+            await self._launch()
+        except _Stopped:
+            failure: Outcome | None = Outcome("stopped", reason=f"stopped on {self._node.config.name}")
+        except (Unreachable, OSError) as error:
+            failure = await self._fault(error)
+        except RoostError as error:
+            failure = Outcome("refused", reason=f"on {self._node.config.name}, {error}")
+        else:
+            failure = None
+        await self._finish(failure)
+
+    async def resume(self) -> None:
+        """Carry on after an earlier worker process, or try again to deliver. Ends with `report` set."""
+        holding = self.holding
+        if not self._outcome:
+            self._lifeline = self._record.reopen_lifeline()
+        if holding and not self._volume and (holding.boot == self._node.boot or self._synced):
+            try:
+                self._volume = await asyncio.to_thread(_reopen, holding)
+            except OSError as error:
+                log.warning("attempt %s has lost its volume: %s", self.order.attempt, error)
+        await self._finish(None)
+
+    def reopen(self) -> bool:
+        """Whether output is kept, in which case `resume` is to follow."""
+        if not self.keeps_output:
+            return False
+        self.report = None
+        self._stopping.clear()
+        return True
+
+    def stop(self, *, at_once: bool = False) -> None:
+        self._stopping.set()
+        if at_once > self._at_once and self._signaller:
+            self._signaller.cancel()
+            self._signaller = None
+        self._at_once |= at_once
+        if self.is_running and not self._signaller:
+            self._signaller = asyncio.create_task(self._signal_init())
+
+    def measure(self, *, keep: bool) -> None:
+        """Call this every second or so. `keep` stores the peaks for a later worker process."""
+        if self._console and not self.report and self._console.is_deserted(connected=self._node.connected):
+            self.stop()
+        if self.is_running and self.holding:
+            self._read_meter(self.holding)
+            if self.meter.breach:
+                self.stop(at_once=True)
+            if keep:
+                self._note("usage", self.meter.usage)
+
+    async def attach(self, remote: Stream, purpose: Purpose, offset: int) -> None:
+        await self._launched.wait()
+        if purpose == "console" and self._console:
+            await self._console.attach(remote)
+        elif self._volume:
+            await (await self._staging(self._volume)).show(remote, purpose, offset)
+
+    async def drop(self) -> None:
+        """Remove what is left once the attempt has ended."""
+        if self.keeps_output:
+            await self._release_volume()
+        self._record.remove()
+
+    async def _launch(self) -> None:
+        node, order, grant = self._node, self.order, self.order.grant
+        account = await self._account()
+        cgroup = node.hierarchy.cgroup(f"job-{order.attempt}")
+        cores = await self._unless_stopped(node.cores.take(grant.cpus)) if "pinning" in node.enforced else ()
+        self.holding = Holding(node.boot, "", "", cgroup, cores)
+        volume = self._volume = await node.volumes.take(grant.disk)
+        self.holding = Holding(node.boot, volume.path, volume.device, cgroup, cores)
+        self._record.write("holding", self.holding)
+        volume.furnish(account.uid, account.gid, mounted=node.mounts)
+        if layout.has_inputs(order.spec):
+            await self._unless_stopped((await self._staging(volume)).fetch())
+        exempt = node.settings.no_pid_namespace_groups
+        apart = "pid_namespace" in node.enforced
+        apart = apart and not (exempt and not (await accounts.group_ids(exempt)).isdisjoint(account.groups))
+        if self._stopping.is_set():
+            raise _Stopped
+        node.hierarchy.create(cgroup, launch.limits(node, grant, cores))
+        request = launch.request(node, order, account, volume, cgroup, pid_namespace=apart)
+        streams = await self._console.start(node, account) if self._console else []
+        theirs = list(streams)
+        try:
+            self._lifeline, held = self._record.open_lifeline()
+            theirs.append(held)
+            self.meter = Meter(order, node.settings.max_processes)
+            await node.launcher.spawn(
+                request, [self._record.descriptor, held, volume.root, *streams], pid_namespace=apart
+            )
+        finally:
+            for descriptor in theirs:
+                os.close(descriptor)
+
+    async def _finish(self, failure: Outcome | None) -> None:
+        self._launched.set()
+        outcome = self._outcome = self._outcome or await self._watch(failure)
+        if self._console:
+            await self._drain(self._console, started=outcome.usage.wall_seconds > 0)
+        report = outcome if failure or self.forgotten else await self._deliver(outcome)
+        self._note("report", report)
+        if report.kind != "undelivered":
+            await self._release_volume()
+        self.report = report
+
+    async def _watch(self, failure: Outcome | None) -> Outcome:
+        name = self._node.config.name
+        if self._lifeline is not None:
+            if self._stopping.is_set():
+                self.stop()
+            await record.ended(self._lifeline)
+            os.close(self._lifeline)
+            self._lifeline = None
+            if self._signaller:
+                self._signaller.cancel()
+        if not self.holding:
+            return failure or Outcome(
+                "stopped", reason=f"the worker on {name} restarted before the job began"
+            )
+        self._read_meter(self.holding)
+        lines = self._record.read()
+        outcome = failure if failure and not self.meter.breach else self.meter.outcome(lines, name)
+        if outcome.kind == "interrupted" and self._stopping.is_set():
+            outcome = replace(outcome, kind="stopped", reason=f"stopped on {name}")
+        self._note("outcome", outcome)
+        await self.holding.cgroup.remove()
+        if "pid" in lines and "exit" not in lines and not self._node.mounts:
+            await asyncio.to_thread(strays.end, f"ROOST_SANDBOX={self.holding.volume}/{SANDBOX}")
+        self._node.cores.give_back(self.holding.cores)
+        return outcome
+
+    async def _drain(self, console: Console, *, started: bool) -> None:
+        with suppress(_Stopped, TimeoutError):
+            if started and not self._stopping.is_set():
+                await self._unless_stopped(console.finished())
+            elif started and not self.forgotten:
+                await asyncio.wait_for(console.finished(), _LAST_OUTPUT_SECONDS)
+        await console.quit()
+
+    async def _deliver(self, outcome: Outcome) -> Outcome:
+        """A job that did not end by itself gets back only its standard streams."""
+        name, volume = self._node.config.name, self._volume
+        streams_only = outcome.kind != "exited"
+        if outcome.kind in ("refused", "interrupted"):
+            return outcome
+        if volume is None:
+            spec = self.order.spec
+            if streams_only or (spec.route.in_place and not layout.output_streams(spec)):
+                return outcome
+            return Outcome("interrupted", reason=f"{name} lost the job's output before it was delivered")
+        if not staging.has_output(self.order, volume, streams_only=streams_only):
+            return outcome
+        try:
+            complaint = await (await self._staging(volume)).deliver(streams_only=streams_only)
+        except RoostError as error:
+            if outcome.kind == "stopped" or self.forgotten:
+                return outcome
+            await asyncio.to_thread(volume.sync)
+            self._note("synced", True)
+            reason = f"its output is kept on {name}: {error}; mend that, and `roost release` delivers it"
+            return replace(outcome, kind="undelivered", reason=reason)
+        return replace(outcome, reason=complaint) if complaint else outcome
+
+    async def _release_volume(self) -> None:
+        volume, self._volume = self._volume, None
+        if volume:
+            await self._node.volumes.give_back(volume)
+        elif self.holding and self.holding.volume:
+            await asyncio.to_thread(discard, self.holding.volume)
+
+    async def _signal_init(self) -> None:
+        """Ask init to stop the program, then to kill it; and kill init if it hangs on the user's files."""
+        grace = 0 if self._at_once else min(self.order.spec.stop_grace, launch.MAX_GRACE)
+        while not (pid := self._record.read().get("pid")):
+            await asyncio.sleep(0.01)
+        for number, pause in ((init.KILL if self._at_once else init.STOP, grace + 10), (signal.SIGKILL, 0)):
+            if self._lifeline is not None and record.is_alive(self._lifeline):
+                with suppress(ProcessLookupError):
+                    os.kill(int(pid), number)
+            await asyncio.sleep(pause)
+
+    async def _fault(self, error: Exception) -> Outcome:
+        if self._stopping.is_set():
+            return Outcome("stopped", reason=f"stopped on {self._node.config.name}")
+        log.error("cannot start attempt %s: %s", self.order.attempt, error)
+        await asyncio.sleep(_FAULT_PAUSE)
+        return Outcome("interrupted", reason=f"{self._node.config.name} could not start it: {error}")
+
+    async def _unless_stopped(self, work: Awaitable[T]) -> T:
+        working, stopping = asyncio.ensure_future(work), asyncio.ensure_future(self._stopping.wait())
+        try:
+            await asyncio.wait((working, stopping), return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                return working.result()
+            raise _Stopped
+        finally:
+            working.cancel()
+            stopping.cancel()
+
+    async def _account(self) -> Account:
+        account = await accounts.account(self.order.owner)
+        if account.name != self._node.config.pool_owner:
+            if not account.identity:
+                raise RoostError(f"this pool runs jobs only for {self._node.config.pool_owner}")
+            if account.uid < self._node.settings.min_uid:
+                raise RoostError(f"{account.name} is a system account")
+        return account
+
+    async def _staging(self, volume: Volume) -> Staging:
+        return Staging(self._node, self.order, await self._account(), volume, self._stopping)
+
+    def _read_meter(self, holding: Holding) -> None:
+        known = self.meter.breach
+        self.meter.read(holding.cgroup, self._volume)
+        if self.meter.breach != known:
+            self._note("breach", self.meter.breach)
+
+    def _note(self, key: str, value: object) -> None:
+        """A full disk must not keep an attempt from ending. Only a later worker process would miss the note."""
+        try:
+            self._record.write(key, value)
+        except OSError as error:
+            log.error("cannot write the record of attempt %s: %s", self.order.attempt, error)
+
+
+def _reopen(holding: Holding) -> Volume:
+    return Image(holding.volume, holding.device) if holding.device else Volume(holding.volume)

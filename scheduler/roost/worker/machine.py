@@ -1,0 +1,79 @@
+"""What this host has to offer."""
+
+import os
+import platform
+from contextlib import suppress
+
+from roost.config.settings import WorkerSettings
+from roost.isolation.hierarchy import Hierarchy
+from roost.model.errors import RoostError
+from roost.model.node import Property
+from roost.model.spec import Chunk
+from roost.model.units import GIB, MIB, format_size
+
+#: HTCondor's names, where they are not just the distribution's id with a capital.
+_SYSTEMS = {"almalinux": "AlmaLinux", "centos": "CentOS", "rhel": "RedHat"}
+
+
+def capacity(settings: WorkerSettings, cpus: int, hierarchy: Hierarchy, scratch: str) -> Chunk:
+    cpus = min(cpus, max(int(hierarchy.cpu_limit() or cpus), 1))
+    total = Chunk(
+        settings.cpus or cpus,
+        int(settings.memory or _memory(settings, hierarchy.memory_limit())),
+        int(settings.disk or _disk(settings, scratch)),
+    )
+    for name, left, least in (
+        ("cpus", total.cpus, 1),
+        ("memory", total.memory, MIB),
+        ("disk", total.disk, MIB),
+    ):
+        if left < least:
+            raise RoostError(f"this host has no {name} left for jobs; lower roost_reserved_{name}")
+    return total
+
+
+def _memory(settings: WorkerSettings, limit: int | None) -> int:
+    found = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    found = min(found, limit or found)
+    reserve = settings.reserved_memory
+    return _rounded(found - (min(max(found // 20, 256 * MIB), 8 * GIB) if reserve is None else reserve))
+
+
+def _disk(settings: WorkerSettings, scratch: str) -> int:
+    status = os.statvfs(scratch)
+    found = status.f_bavail * status.f_frsize + sum(
+        entry.stat().st_blocks * 512 for entry in os.scandir(scratch)
+    )
+    return _rounded(found - (found // 10 if settings.reserved_disk is None else settings.reserved_disk))
+
+
+def _rounded(size: int) -> int:
+    """Down, by under 2%, so that hosts of one model advertise the same and are matched together."""
+    step = max(1 << max(size.bit_length() - 7, 0), MIB)
+    return size // step * step
+
+
+def attributes(settings: WorkerSettings) -> dict[str, Property]:
+    """Under HTCondor's names. The inventory's properties win."""
+    processor = platform.machine()
+    found: dict[str, Property] = {
+        "Arch": "X86_64" if processor == "x86_64" else processor,
+        "OpSys": "LINUX",
+        "HasFileTransfer": True,
+        "PartitionableSlot": True,
+        "FileSystemDomain": settings.shared_domain,
+    }
+    with suppress(OSError):
+        release = platform.freedesktop_os_release()
+        name = _SYSTEMS.get(release["ID"], release["ID"].capitalize())
+        found |= {"OpSysName": name, "OpSysShortName": name, "OpSysLongName": release["PRETTY_NAME"]}
+        if (major := release.get("VERSION_ID", "").partition(".")[0]).isdigit():
+            found |= {"OpSysMajorVer": int(major), "OpSysAndVer": f"{name}{major}"}
+    overridden = {name.lower() for name in settings.properties}
+    return {
+        name: value for name, value in found.items() if name.lower() not in overridden
+    } | settings.properties
+
+
+def summary(total: Chunk) -> str:
+    return f"{total.cpus} CPUs, {format_size(total.memory)} of memory and {format_size(total.disk)} of disk"

@@ -1,0 +1,86 @@
+"""Follows what an attempt uses, notices a broken limit, and reads the outcome from its record."""
+
+import errno
+import os
+import time
+
+from roost.isolation.cgroups import Cgroup, Sample
+from roost.isolation.volume import Volume
+from roost.model.job import Outcome, Usage
+from roost.model.orders import Start
+from roost.model.units import format_duration, format_size
+
+
+class Meter:
+    def __init__(self, order: Start, max_processes: int, usage: Usage | None = None) -> None:
+        self._order = order
+        self._max_processes = max_processes
+        self.usage = usage or Usage()
+        self._began = time.monotonic() - self.usage.wall_seconds
+        self._sample = Sample()
+        #: The reason to give for the first limit that the job broke.
+        self.breach = ""
+
+    def read(self, cgroup: Cgroup, volume: Volume | None) -> None:
+        grant, before = self._order.grant, self.usage
+        self._sample = sample = cgroup.sample(grant.memory)
+        disk, out_of_files = volume.usage(grant.disk) if volume else (0, False)
+        self.usage = Usage(
+            grant.memory if sample.over_memory else max(before.memory, sample.memory),
+            max(before.disk, disk),
+            sample.cpu_seconds or before.cpu_seconds,
+            time.monotonic() - self._began,
+        )
+        if self.breach:
+            return
+        if sample.over_memory:
+            limit = format_size(grant.memory)
+            self.breach = (
+                f"exceeded its memory limit of {limit}: it was using {limit} and asked for more; "
+                "raise request_memory or --memory"
+            )
+        elif disk > grant.disk or out_of_files:
+            self.breach = (
+                f"exceeded its disk limit of {format_size(grant.disk)}: its sandbox, /tmp and /var/tmp held "
+                f"{format_size(disk)}{' in too many files' * out_of_files}; raise request_disk or --disk"
+            )
+        elif sample.over_processes:
+            self.breach = (
+                f"exceeded its process limit of {self._max_processes}: it had {self._max_processes} processes "
+                "and threads and tried to start more; an operator can raise roost_max_processes"
+            )
+
+    def outcome(self, lines: dict[str, str], node: str) -> Outcome:
+        """`lines` are the record's, once the job's init has ended and a last `read` has been made."""
+        usage, code, signal, cause = self.usage, None, None, ""
+        if "exit" in lines:
+            status, cause, wall, cpu, largest = lines["exit"].split()
+            code = os.waitstatus_to_exitcode(int(status))
+            code, signal = (None, -code) if code < 0 else (code, None)
+            # Samples miss a short peak. Both of these catch it; each alone can count page cache too.
+            peak = self._sample.memory_peak
+            brief = int(largest) if peak is None else min(int(largest), peak)
+            usage = Usage(
+                max(usage.memory, brief), usage.disk, max(usage.cpu_seconds, float(cpu)), float(wall)
+            )
+        if self.breach:
+            return Outcome("failed", code, signal or (9 if code is None else None), self.breach, usage)
+        if cause == "walltime":
+            limit, ran = format_duration(self._order.spec.walltime), format_duration(usage.wall_seconds)
+            advice = "raise allowed_job_duration or --walltime"
+            reason = f"exceeded its walltime limit of {limit}: it ran for {ran}; {advice}"
+            return Outcome("failed", code, signal, reason, usage)
+        if "refused" in lines:
+            number, _, reason = lines["refused"].partition(" ")
+            if reason.startswith("cannot run"):
+                code = 127 if int(number) == errno.ENOENT else 126  # As a shell would say.
+            return Outcome("refused", code, None, f"on {node}, {reason}")
+        if "fault" in lines:
+            return Outcome("interrupted", reason=f"{node} could not isolate it: {lines['fault']}")
+        if self._sample.starved and (code != 0):
+            return Outcome("interrupted", reason=f"{node} ran out of memory", usage=usage)
+        if cause == "stop":
+            return Outcome("stopped", code, signal, f"stopped on {node}", usage)
+        if cause == "itself":
+            return Outcome("exited", code, signal, "", usage)
+        return Outcome("interrupted", reason=f"it was lost on {node}, to a reboot or a kill", usage=usage)

@@ -1,0 +1,129 @@
+"""The means that attempts share. Setting them up proves that each isolation mechanism works."""
+
+import hashlib
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+from roost.config.daemons import WorkerConfig
+from roost.config.settings import Mechanism
+from roost.isolation import cell, topology
+from roost.isolation.hierarchy import Hierarchy
+from roost.isolation.spawner import Spawner
+from roost.isolation.volume import Volume
+from roost.isolation.volumes import Volumes
+from roost.model.errors import RoostError
+from roost.model.node import Endpoint, Machine
+from roost.transfer.tasks import HELPER
+from roost.wire import tls
+from roost.wire.unix import connect_unix, peer_credentials
+from roost.worker import machine
+
+_NEED_ROOT: frozenset[Mechanism] = frozenset({"pid_namespace", "private_tmp", "disk"})
+_CONTROLLERS: dict[Mechanism, str] = {
+    "memory": "memory",
+    "processes": "pids",
+    "pinning": "cpuset",
+    "cpu": "cpu",
+}
+
+
+def cannot_enforce(mechanism: str, cause: object) -> RoostError:
+    return RoostError(
+        f"cannot enforce {mechanism}: {cause}. To run without it, list it in roost_waive_isolation"
+    )
+
+
+class Node:
+    def __init__(self, config: WorkerConfig) -> None:
+        self.config = config
+        self.settings = settings = config.settings
+        self.tls = tls.context(config.credentials, server=False)
+        self.boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        #: Where each submit host's agent listens, and whether the head is there to say so.
+        self.agents: dict[str, Endpoint] = {}
+        self.connected = False
+
+        self.enforced: set[Mechanism] = set(get_args(Mechanism)) - set(settings.waive_isolation)
+        if "cpu" not in self.enforced:
+            self.enforced.discard("pinning")
+        self._best_effort = os.geteuid() != 0 and bool(config.pool_owner)
+        if self._best_effort:
+            self.enforced -= _NEED_ROOT
+        #: Whether jobs have a mount namespace, with their volume in it.
+        self.mounts = not self.enforced.isdisjoint(_NEED_ROOT)
+
+        self.records = f"{config.state_dir}/attempts"
+        scratch = self._make_folders()
+        keeper = self._find_keeper()
+        # Workers may share a parent cgroup, as personal pools do.
+        label = hashlib.sha256(os.fsencode(config.state_dir)).hexdigest()[:8]
+        self.hierarchy = Hierarchy(keeper, f"roost-{label}")
+        cpus = topology.detect(hyperthreads=settings.count_hyperthreads, usable=os.sched_getaffinity(keeper))
+        cpus = cpus[settings.reserved_cpus :]
+        self.total = machine.capacity(settings, len(cpus), self.hierarchy, scratch)
+        if self.total.cpus > len(cpus):
+            self.enforced.discard("pinning")
+        self._enable_cgroups()
+        self.cores = topology.Cores(cpus)
+        self.volumes = Volumes(scratch, self.total.disk, self.total.cpus, quotas="disk" in self.enforced)
+        self.launcher = Spawner("roost.isolation.init", config.state_dir, config.keeper_socket)
+        self.helpers = Spawner(HELPER, config.state_dir, config.keeper_socket)
+
+    def machine(self) -> Machine:
+        waived = tuple(mechanism for mechanism in get_args(Mechanism) if mechanism not in self.enforced)
+        return Machine(self.total, machine.attributes(self.settings), self.settings.sharing, waived)
+
+    def view(self, volume: Volume) -> cell.View | None:
+        if not self.mounts and not volume.device:
+            return None
+        return volume.device or volume.path, bool(volume.device), "private_tmp" in self.enforced
+
+    def root(self, volume: Volume) -> str:
+        """The volume's path as its job sees it."""
+        return cell.MOUNT_POINT if self.view(volume) else volume.path
+
+    def _make_folders(self) -> str:
+        state, chosen = self.config.state_dir, self.settings.scratch_dir
+        scratch = f"{chosen or state}/volumes"
+        try:
+            os.chmod(state, 0o711)
+            os.makedirs(self.records, 0o700, exist_ok=True)
+            if chosen and not os.path.isdir(chosen):
+                os.makedirs(chosen)
+                os.chmod(chosen, 0o755)
+            os.makedirs(scratch, exist_ok=True)
+            if os.path.islink(scratch) or os.stat(scratch).st_uid != os.geteuid():
+                raise RoostError(f"{scratch} must be a folder that belongs to the worker's own account")
+            os.chmod(scratch, 0o700 if self.mounts else 0o711)
+            if self.mounts:
+                os.makedirs(cell.MOUNT_POINT, exist_ok=True)
+        except OSError as error:
+            raise RoostError(f"cannot make the folder {error.filename}: {error.strerror}") from None
+        return scratch
+
+    def _find_keeper(self) -> int:
+        try:
+            with connect_unix(self.config.keeper_socket, socket.SOCK_SEQPACKET) as connection:
+                return peer_credentials(connection)[0]
+        except OSError as error:
+            raise RoostError(
+                f"roost-jobs does not answer at {self.config.keeper_socket}: {error.strerror}"
+            ) from None
+
+    def _enable_cgroups(self) -> None:
+        for mechanism, controller in _CONTROLLERS.items():
+            # A pinned job cannot exceed its cores, so it needs no quota.
+            if mechanism in self.enforced and not (mechanism == "cpu" and "pinning" in self.enforced):
+                try:
+                    self.hierarchy.enable(controller)
+                except OSError as error:
+                    if not self._best_effort:
+                        self.hierarchy.remove()
+                        raise cannot_enforce(mechanism, error) from None
+                    self.enforced.remove(mechanism)
+        if "cpu" in self.enforced and not self.hierarchy.v2:
+            with suppress(OSError):  # Without it, CPU time is known only once a job has ended.
+                self.hierarchy.enable("cpuacct")

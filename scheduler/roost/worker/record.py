@@ -1,0 +1,87 @@
+"""The worker's memory of an attempt, from which a new worker process carries on.
+
+The record is a file of `key value` lines that only root can reach. The worker and the job's init append
+to it. Beside it is the lifeline, a FIFO that is open for writing for as long as that init exists.
+"""
+
+import asyncio
+import os
+from contextlib import suppress
+from typing import TypeVar
+
+from msgspec import DecodeError, Struct, json
+
+from roost.isolation.cgroups import Cgroup
+
+T = TypeVar("T")
+
+
+class Holding(Struct):
+    """What the attempt has been given on this node."""
+
+    boot: str
+    volume: str
+    device: str
+    cgroup: Cgroup
+    cores: tuple[int, ...]
+
+
+class Record:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.lifeline = f"{path}.alive"
+        self.console = f"{path}.console"
+        self.descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+
+    def write(self, key: str, value: object) -> None:
+        line = b"%b %b\n" % (key.encode(), json.encode(value))
+        if os.write(self.descriptor, line) < len(line):
+            raise OSError(f"the disk that holds {self.path} is full")
+
+    def read(self) -> dict[str, str]:
+        """The latest value of each key. A torn last line is left out."""
+        text = os.pread(self.descriptor, os.fstat(self.descriptor).st_size, 0).decode(errors="replace")
+        return {key: value for key, _, value in (line.partition(" ") for line in text.split("\n")[:-1])}
+
+    def open_lifeline(self) -> tuple[int, int]:
+        """The end to watch, and the end for the job's init."""
+        os.mkfifo(self.lifeline, 0o600)
+        return os.open(self.lifeline, os.O_RDONLY | os.O_NONBLOCK), os.open(self.lifeline, os.O_WRONLY)
+
+    def reopen_lifeline(self) -> int | None:
+        try:
+            return os.open(self.lifeline, os.O_RDONLY | os.O_NONBLOCK)
+        except FileNotFoundError:
+            return None
+
+    def remove(self) -> None:
+        os.close(self.descriptor)
+        for path in (self.lifeline, self.console, self.path):
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+
+
+def value(lines: dict[str, str], key: str, kind: type[T]) -> T | None:
+    """What `Record.write` stored."""
+    try:
+        return json.decode(lines[key], type=kind)
+    except (KeyError, DecodeError):
+        return None
+
+
+def is_alive(lifeline: int) -> bool:
+    try:
+        return bool(os.read(lifeline, 1))
+    except BlockingIOError:
+        return True
+
+
+async def ended(lifeline: int) -> None:
+    loop = asyncio.get_running_loop()
+    while is_alive(lifeline):
+        closed = asyncio.Event()
+        loop.add_reader(lifeline, closed.set)
+        try:
+            await closed.wait()
+        finally:
+            loop.remove_reader(lifeline)

@@ -1,0 +1,195 @@
+"""Obeys the head, and tells it how attempts end. Attempts go on whether or not the head is there."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+from msgspec import msgpack
+
+from roost import service
+from roost.config.daemons import WorkerConfig
+from roost.model.errors import RoostError
+from roost.model.job import AttemptId, Outcome
+from roost.model.orders import Deliver, Forget, Order, Start, Stop
+from roost.wire import notify
+from roost.wire.link import Link, stay_connected
+from roost.wire.messages import Dial, Ended, Join, Progress, Whereabouts, WorkerHello
+from roost.worker import machine, record, staging
+from roost.worker.attempt import Attempt
+from roost.worker.node import Node
+from roost.worker.probe import probe
+from roost.worker.record import Record
+
+log = logging.getLogger(__name__)
+
+_SAMPLES_PER_REPORT = 5
+_SAMPLES_PER_NOTE = 300
+_EVACUATION_GRACE = 3
+
+_incoming = msgpack.Decoder(Whereabouts | Dial | Start | Stop | Deliver | Forget)
+
+
+async def serve(config: WorkerConfig) -> None:
+    evacuate = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(notify.EVACUATE, evacuate.set)
+    node = Node(config)
+    worker = Worker(node)
+    try:
+        await worker.recover()
+        await probe(node)
+        log.info(
+            "offering %s; without: %s",
+            machine.summary(node.total),
+            ", ".join(node.machine().waived) or "nothing",
+        )
+        notify.ready()
+        async with asyncio.TaskGroup() as group:
+            loops = [
+                group.create_task(stay_connected(config.head, node.tls, worker.session)),
+                group.create_task(worker.keep_measuring()),
+            ]
+            await evacuate.wait()
+            await worker.evacuate()
+            for task in loops:
+                task.cancel()
+    finally:
+        await node.volumes.close()
+        node.hierarchy.remove()
+
+
+class Worker:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._attempts: dict[AttemptId, Attempt] = {}
+        self._busy: dict[Attempt, asyncio.Task[None]] = {}
+        self._link: Link | None = None
+        self._evacuating = False
+
+    async def recover(self) -> None:
+        """Adopt the attempts of an earlier worker process, and remove whatever belongs to none."""
+        node = self._node
+        for name in os.listdir(node.records):
+            if name[-1].isdigit():
+                stored = Record(f"{node.records}/{name}")
+                lines = stored.read()
+                if order := record.value(lines, "order", Start):
+                    self._attempts[order.attempt] = Attempt(node, order, stored, lines)
+                else:
+                    stored.remove()
+        attempts = self._attempts.values()
+        unfinished = [attempt for attempt in attempts if not attempt.report]
+        keeping = unfinished + [attempt for attempt in attempts if attempt.keeps_output]
+        node.volumes.sweep({attempt.holding.volume for attempt in keeping if attempt.holding})
+        for name in node.hierarchy.existing() - {
+            f"job-{a.order.attempt}" for a in unfinished if not a.has_ended
+        }:
+            await asyncio.wait([service.spawn(node.hierarchy.cgroup(name).remove())], timeout=5)
+        for attempt in unfinished:
+            self._work_on(attempt, attempt.resume)
+
+    async def session(self, link: Link) -> None:
+        node = self._node
+        await link.greet(WorkerHello(node.machine(), list(self._attempts)))
+        self._link, node.connected = link, True
+        for attempt in self._attempts.values():
+            self._tell(attempt)
+        try:
+            async for message in link.messages(_incoming):
+                match message:
+                    case Order():
+                        self._obey(message)
+                    case Whereabouts():
+                        node.agents[message.agent.name] = message.agent
+                    case Dial():
+                        service.spawn(self._dial(message))
+        finally:
+            self._link, node.connected = None, False
+
+    async def keep_measuring(self) -> None:
+        for tick in count(1):
+            await asyncio.sleep(1)
+            for attempt in self._busy:
+                attempt.measure(keep=tick % _SAMPLES_PER_NOTE == 0)
+            if tick % _SAMPLES_PER_REPORT == 0:
+                usage = [(a.order.attempt, a.meter.usage) for a in self._busy if a.is_running]
+                if usage and self._link:
+                    self._link.send(Progress(usage))
+                await self._node.volumes.trim()
+
+    async def evacuate(self) -> None:
+        self._evacuating = True
+        for at_once, patience in ((False, _EVACUATION_GRACE), (True, 60)):
+            for attempt in self._busy:
+                attempt.stop(at_once=at_once)
+            if self._busy:
+                await asyncio.wait(self._busy.values(), timeout=patience)
+
+    def _obey(self, order: Order) -> None:
+        attempt = self._attempts.get(order.attempt)
+        if attempt is None:
+            if isinstance(order, Start) and not self._evacuating:
+                self._start(order)
+        elif isinstance(order, Stop):
+            attempt.stop()
+            self._tell(attempt)
+        elif isinstance(order, Deliver):
+            if attempt.reopen():
+                self._work_on(attempt, attempt.resume)
+        elif isinstance(order, Forget):
+            attempt.forgotten = True
+            attempt.stop(at_once=True)
+            if attempt.report:
+                self._drop(attempt)
+
+    def _start(self, order: Start) -> None:
+        stored = None
+        try:
+            stored = Record(f"{self._node.records}/{order.attempt}")
+            stored.write("order", order)
+        except OSError as error:
+            if stored:
+                stored.remove()
+            log.error("cannot record attempt %s: %s", order.attempt, error)
+            outcome = Outcome("interrupted", reason=f"{self._node.config.name} could not start it: {error}")
+            if self._link:
+                asyncio.get_running_loop().call_later(3, self._link.send, Ended(order.attempt, outcome))
+            return
+        attempt = self._attempts[order.attempt] = Attempt(self._node, order, stored, {})
+        self._work_on(attempt, attempt.run)
+
+    def _work_on(self, attempt: Attempt, stage: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async def work() -> None:
+            try:
+                await stage()
+            except Exception:
+                # The record is the truth. A new worker process starts from it, and no job is disturbed.
+                log.exception("exiting, as attempt %s is in an unknown state", attempt.order.attempt)
+                os._exit(1)
+            del self._busy[attempt]
+            if attempt.forgotten:
+                self._drop(attempt)
+            else:
+                self._tell(attempt)
+
+        self._busy[attempt] = service.spawn(work())
+
+    def _tell(self, attempt: Attempt) -> None:
+        if self._link and attempt.report:
+            self._link.send(Ended(attempt.order.attempt, attempt.report))
+
+    def _drop(self, attempt: Attempt) -> None:
+        del self._attempts[attempt.order.attempt]
+        service.spawn(attempt.drop())
+
+    async def _dial(self, order: Dial) -> None:
+        with suppress(RoostError):  # The client is told that nobody came, and asks again.
+            remote = await staging.connect(self._node, order.host, Join(order.token))
+            try:
+                if attempt := self._attempts.get(order.attempt):
+                    await attempt.attach(remote, order.purpose, order.offset)
+            finally:
+                remote.close()
