@@ -1,0 +1,105 @@
+import itertools
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.support.accounts import require_root, temporary_account
+from tests.support.install import public_install
+from tests.support.pool import Pool
+
+
+@contextmanager
+def open_folder(parent):
+    """A new folder that every account can write to."""
+    folder = Path(tempfile.mkdtemp(prefix="roost-test-", dir=parent))
+    folder.chmod(0o777)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def roost_command():
+    os.umask(0o022)
+    with open_folder("/tmp") as folder:
+        yield public_install(folder)
+
+
+@pytest.fixture(scope="session")
+def user1():
+    with temporary_account(f"roost-a{os.getpid()}") as account:
+        yield account
+
+
+@pytest.fixture(scope="session")
+def user2():
+    with temporary_account(f"roost-b{os.getpid()}") as account:
+        yield account
+
+
+@pytest.fixture
+def private():
+    """A folder that no worker shares, so that files in it are transferred."""
+    with open_folder("/tmp") as folder:
+        yield folder
+
+
+@pytest.fixture
+def shared():
+    """A folder that a pool's jobs use in place."""
+    require_root()
+    with open_folder("/var/lib") as folder:
+        yield folder
+
+
+@contextmanager
+def pools(command):
+    require_root()
+    numbers = itertools.count()
+    with ExitStack() as stack:
+        parent = stack.enter_context(open_folder("/tmp"))
+
+        def make(variables=None, *options, owner=None):
+            pool = Pool(command, parent / f"pool{next(numbers)}", owner)
+            pool.cwd = stack.enter_context(open_folder("/tmp"))
+            pool.greeting = pool.start(variables or {}, *options).stdout
+            stack.callback(pool.stop)
+            return pool
+
+        yield make
+
+
+@pytest.fixture
+def make_pool(roost_command):
+    """make_pool(variables, *options, owner=None) starts a pool for this test alone; root's by default."""
+    with pools(roost_command) as make:
+        yield make
+
+
+@pytest.fixture(scope="module")
+def make_module_pool(roost_command):
+    with pools(roost_command) as make:
+        yield make
+
+
+@pytest.fixture(scope="session")
+def _common_pool(roost_command):
+    with pools(roost_command) as make:
+        yield make(
+            {"roost_max_processes": 100, "roost_properties": {"site": "test"}}, "--cpus=4", "--memory=4GB"
+        )
+
+
+@pytest.fixture
+def pool(_common_pool, private):
+    """Root's pool of four CPUs, which tests take turns on, with commands run in a new folder under /tmp."""
+    _common_pool.cwd = private
+    yield _common_pool
+    if left := [job["id"] for job in _common_pool.jobs("--all")]:
+        _common_pool.roost("cancel", *left, check=False)
+        _common_pool.roost("wait", *left, check=False)
