@@ -24,3 +24,15 @@ argument_specs:
       roost_ce_max_upload:
         type: raw
         description: 'How much a client may upload for one job. Default: `10GB`.'
+      roost_ce_upload_wait:
+        type: raw
+        description: 'How long a grid job waits for its inputs to be uploaded before it fails.
+          Default: `2h`.'
+      roost_ce_keep_sessions:
+        type: raw
+        description: 'How long a grid job and its files are kept after it ends, unless it is
+          cleaned. Default: `7d`.'
+      roost_ce_max_jobs:
+        type: int
+        description: 'Jobs that one grid identity may have, counting those not yet cleaned.
+          Default: `50000`.'

@@ -155,6 +155,15 @@ class CeSettings(Settings, frozen=True):
         dict[str, AccountPool], _doc("Pools of accounts for grid users, as NAME: {count: N, first_uid: UID}.")
     ] = {}
     ce_max_upload: Annotated[Size, _doc("How much a client may upload for one job.")] = Size(10 * GIB)
+    ce_upload_wait: Annotated[
+        Duration, _doc("How long a grid job waits for its inputs to be uploaded before it fails.")
+    ] = Duration(2 * 3600)
+    ce_keep_sessions: Annotated[
+        Duration, _doc("How long a grid job and its files are kept after it ends, unless it is cleaned.")
+    ] = Duration(7 * 86400)
+    ce_max_jobs: Annotated[
+        int, Meta(ge=1), _doc("Jobs that one grid identity may have, counting those not yet cleaned.")
+    ] = 50_000
 
     def __post_init__(self) -> None:
         for rule in self.ce_rules:

@@ -1,0 +1,1 @@
+"""The resources of ARC's REST layout, one module each."""

@@ -1,0 +1,110 @@
+"""What every request has in common: who is asking, reading the body, and the form of the reply."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Collection
+from contextvars import ContextVar
+from http import HTTPStatus
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler, Middleware
+
+from roost.ce.errors import Refused, status_of
+from roost.ce.mapping import Mapper, User
+from roost.dialects.arc import documents, limits
+from roost.model.errors import RoostError
+from roost.model.text import printable
+from roost.model.units import format_size
+
+log = logging.getLogger(__name__)
+
+ROOT = "/arex/rest"
+VERSIONS = ("1.0", "1.1")
+BASE = f"{ROOT}/{{version:{'|'.join(VERSIONS).replace('.', '[.]')}}}"
+XML, JSON = "application/xml", "application/json"
+
+#: How long a client may be silent in the middle of a body.
+_SILENCE_SECONDS = 60
+
+_user: ContextVar[User] = ContextVar("user")
+
+
+def gate(mapper: Mapper) -> Middleware:
+    """Lets only mapped identities reach a handler, and turns refusals into replies."""
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        who = request.remote
+        try:
+            connection = request.get_extra_info("ssl_object")
+            if connection is None:
+                raise RoostError("the client has gone")
+            _user.set(mapper.admit(connection.subject()))
+            who = f"{user().identity} at {who}"
+            return await handler(request)
+        except RoostError as error:
+            status, reason = status_of(error), str(error)
+        except OSError as error:
+            log.error("cannot serve %s: %s", who, error)
+            status, reason = HTTPStatus.INTERNAL_SERVER_ERROR, f"the site has a fault: {error.strerror}"
+        if status is not HTTPStatus.NOT_FOUND:
+            log.warning("refused %s %s from %s: %s", request.method, request.path[:200], who, reason)
+        line = printable(reason)
+        # ARC's clients show the status line, and curl the body.
+        phrase = line[:300].encode("ascii", "backslashreplace").decode()
+        return web.Response(status=status, reason=phrase, text=f"{line}\n")
+
+    return guard
+
+
+def user() -> User:
+    """Whose request is being served."""
+    return _user.get()
+
+
+def action(request: web.Request, known: Collection[str]) -> str:
+    if (name := request.query.get("action", "")) not in known:
+        raise RoostError(f"the action {name[:50]!r} is not supported; use ?action= with {', '.join(known)}")
+    return name
+
+
+def base_path(request: web.Request) -> str:
+    return f"{ROOT}/{request.match_info['version']}"
+
+
+async def chunks(request: web.Request) -> AsyncIterator[bytes]:
+    if request.headers.get("Content-Encoding", "identity") != "identity":
+        raise Refused(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the body without a Content-Encoding")
+    while True:
+        try:
+            async with asyncio.timeout(_SILENCE_SECONDS):
+                chunk = await request.content.readany()
+        except (OSError, web.RequestPayloadError, HttpProcessingError):
+            raise RoostError("the request's body broke off") from None
+        if not chunk:
+            return
+        yield chunk
+
+
+async def body(request: web.Request) -> bytes:
+    data = bytearray()
+    async for chunk in chunks(request):
+        data += chunk
+        if len(data) > limits.REQUEST_BYTES:
+            raise Refused(
+                HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+                f"a request is limited to {format_size(limits.REQUEST_BYTES)}",
+            )
+    return bytes(data)
+
+
+def reply(request: web.Request, root: str, tree: documents.Tree) -> web.Response:
+    """In the first of JSON and XML that the client lists. ARC answers every POST with 201."""
+    listed = (kind.partition(";")[0].strip().lower() for kind in request.headers.get("Accept", "").split(","))
+    is_json = next((kind for kind in listed if kind in (JSON, XML, "text/xml")), XML) == JSON
+    return web.Response(
+        status=HTTPStatus.CREATED if request.method == "POST" else HTTPStatus.OK,
+        body=documents.to_json(tree) if is_json else documents.to_xml(root, tree),
+        content_type=JSON if is_json else XML,
+    )

@@ -1,0 +1,84 @@
+"""Puts the CE together, serves HTTPS, and clears away what has expired."""
+
+import asyncio
+import logging
+import socket
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from aiohttp import web
+
+from roost.ce import certificates, delegations, mapping, records
+from roost.ce.batch import Batch
+from roost.ce.lifecycle import Lifecycle
+from roost.ce.rest import exchange
+from roost.ce.rest.delegations import DelegationsResource
+from roost.ce.rest.jobs import JobsResource
+from roost.ce.rest.session import SessionResource
+from roost.ce.rest.site import SiteResource
+from roost.ce.sessions import Sessions
+from roost.config.daemons import CeConfig
+from roost.model.errors import RoostError
+from roost.store.database import open_database
+from roost.wire import notify
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_SCHEMA = mapping.SCHEMA + records.SCHEMA + delegations.SCHEMA
+_SWEEP_SECONDS = 300
+_IDLE_SECONDS = 75
+
+
+async def serve(config: CeConfig) -> None:
+    with closing(open_database(Path(config.state_dir, "ce.db"), _SCHEMA, FORMAT)) as database:
+        await _serve(config, database)
+
+
+async def _serve(config: CeConfig, database: sqlite3.Connection) -> None:
+    settings, tls = config.settings, certificates.server_context(config)
+    mapper, jobs = mapping.Mapper(settings, database), records.Records(database)
+    proxies = delegations.Delegations(database)
+    sessions, batch = Sessions(Path(config.state_dir)), Batch(config.agent_socket)
+    lifecycle = Lifecycle(settings, jobs, sessions, batch)
+    lifecycle.recover()
+
+    application = web.Application(middlewares=[exchange.gate(mapper)])
+    application.add_routes(SiteResource(config.name, batch, mapper).routes())
+    application.add_routes(JobsResource(lifecycle, jobs, mapper, settings.ce_keep_sessions).routes())
+    application.add_routes(SessionResource(lifecycle, sessions).routes())
+    application.add_routes(DelegationsResource(proxies).routes())
+    runner = web.AppRunner(
+        application,
+        access_log=None,
+        auto_decompress=False,
+        keepalive_timeout=_IDLE_SECONDS,
+        shutdown_timeout=1,
+    )
+    await runner.setup()
+    try:
+        await _listen(
+            web.TCPSite(runner, config.listen, settings.ce_port, ssl_context=tls, backlog=socket.SOMAXCONN)
+        )
+        log.info("serving grid clients on port %d", settings.ce_port)
+        if not (settings.ce_trusted_cas and settings.ce_rules):
+            log.warning("everyone is refused until roost_ce_trusted_cas and roost_ce_rules are both set")
+        notify.ready()
+        shortest = min(settings.ce_upload_wait, settings.ce_keep_sessions)
+        while True:
+            try:
+                proxies.expire()
+                await lifecycle.expire()
+            except (RoostError, sqlite3.Error) as error:
+                log.warning("cannot check every job for expiry: %s", error)
+            await asyncio.sleep(min(max(shortest / 10, 0.2), _SWEEP_SECONDS))
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(site: web.TCPSite) -> None:
+    try:
+        await site.start()
+    except OSError as error:
+        raise RoostError(f"cannot listen at {site.name}: {error.strerror}") from None

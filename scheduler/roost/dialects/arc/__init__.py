@@ -1,0 +1,1 @@
+"""ARC's REST interface: EMI ADL job descriptions in, job states and GLUE2 documents out."""
