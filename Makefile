@@ -5,7 +5,7 @@ SHELL := bash
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH):/usr/sbin:/sbin
 # Root leaves no byte code in a user's checkout.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env PATH="$(PATH)" PYTHONDONTWRITEBYTECODE=1)
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env --set-home env PATH="$(PATH)" PYTHONDONTWRITEBYTECODE=1)
 INSTALL := lab/install-packages.sh
 IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client

@@ -1,0 +1,3 @@
+---
+lab_name: test
+roost_max_processes: 100

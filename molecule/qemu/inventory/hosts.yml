@@ -1,0 +1,7 @@
+---
+roost_head: &machine
+  hosts:
+    roost-vm:
+roost_ce: *machine
+roost_submit: *machine
+roost_workers: *machine
