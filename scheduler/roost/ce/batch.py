@@ -69,10 +69,15 @@ class Batch:
             except Exception as error:
                 outcome.set_exception(error)
 
+        def release(done: asyncio.Future[T]) -> None:
+            lanes.release()
+            if not done.cancelled():
+                done.exception()  # Nobody else reads it if the caller has given up.
+
         await lanes.acquire()
         threading.Thread(target=run, daemon=True).start()
         finished = asyncio.wrap_future(outcome)
-        finished.add_done_callback(lambda _: lanes.release())
+        finished.add_done_callback(release)
         await asyncio.wait([finished])  # A caller that gives up leaves the lane taken until the thread ends.
         return finished.result()
 

@@ -31,6 +31,10 @@ _LABELS = {
     NameOID.STREET_ADDRESS: "street",
     NameOID.POSTAL_CODE: "postalCode",
 }
+#: Twice as many as OpenSSL remembers.
+_RESUMABLE_SESSIONS = 2 * 20480
+
+_resumable: dict[bytes, tuple[str, datetime]] = {}
 
 
 class Connection(ssl.SSLObject):
@@ -52,6 +56,17 @@ class Connection(ssl.SSLObject):
 
     @cached_property
     def _holder(self) -> tuple[str, datetime]:
+        """A TLS 1.2 client can resume a session, which keeps no chain. Python cannot turn that off."""
+        if self.version() != "TLSv1.2" or not (session := self.session):
+            return self._from_chain()
+        if self.session_reused and session.id in _resumable:
+            return _resumable[session.id]
+        holder = _resumable[session.id] = self._from_chain()
+        if len(_resumable) > _RESUMABLE_SESSIONS:
+            del _resumable[next(iter(_resumable))]
+        return holder
+
+    def _from_chain(self) -> tuple[str, datetime]:
         # SSLObject has this method itself only from Python 3.13.
         verified = self._sslobj.get_verified_chain() or ()  # type: ignore[attr-defined]
         try:
@@ -72,7 +87,7 @@ def server_context(config: CeConfig) -> ssl.SSLContext:
     context.verify_flags |= ssl.VERIFY_ALLOW_PROXY_CERTS
     # A client without a certificate gets an answer that says what it lacks.
     context.verify_mode = ssl.CERT_OPTIONAL if config.settings.ce_trusted_cas else ssl.CERT_NONE
-    # A resumed session would have no verified chain.
+    # A session resumed from a ticket would have no verified chain.
     context.options |= ssl.OP_NO_TICKET | ssl.OP_NO_RENEGOTIATION
     context.num_tickets = 0
     path = config.credentials.certificate

@@ -5,7 +5,7 @@ import logging
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from http import HTTPStatus
 from weakref import WeakValueDictionary
 
@@ -120,13 +120,9 @@ class Lifecycle:
 
     async def refresh(self, jobs: list[Activity]) -> list[Activity]:
         """Those that still exist, with the head's present view. Only an ending is recorded."""
-        asked: defaultdict[str, list[int]] = defaultdict(list)
-        for job in jobs:
-            if job.phase is Phase.SUBMITTED and job.submission is not None:
-                asked[job.account].append(job.submission)
         views: dict[int, Jobs | None] = {}
-        for account, submissions in asked.items():
-            views |= await self._batch.look(account, submissions)
+        for account, own in _by_account(job for job in jobs if job.phase is Phase.SUBMITTED).items():
+            views |= await self._batch.look(account, [job.submission for job in own])
         fresh, ended = [], []
         for job in filter(None, (self._records.get(job.id) for job in jobs)):
             if job.phase is Phase.SUBMITTED and job.submission in views:
@@ -149,8 +145,14 @@ class Lifecycle:
             if job.phase is Phase.UPLOADING and now - job.created > wait:
                 missing = ", ".join(self.awaited(job)[:10])
                 self._records.save(_ended(job, f"{missing} was not uploaded within {format_duration(wait)}"))
+            else:
+                self._advance(job)  # In case a fault, such as a full disk, cut its last step short.
         self.stop(self._records.ended_by(now - self._settings.ce_keep_sessions), clean=True)
-        await self.refresh(unfinished)
+        for jobs in _by_account(unfinished).values():
+            try:
+                await self.refresh(jobs)
+            except Refused as error:
+                log.warning("cannot follow the jobs of %s: %s", jobs[0].account, error)
 
     def _still_uploading(self, job_id: str) -> Activity:
         job = self._records.get(job_id)
@@ -187,11 +189,9 @@ class Lifecycle:
         elif job.phase is Phase.ENDED:
             self._records.remove(job.id)
             await asyncio.to_thread(self._sessions.remove, job.id)
-        elif job.submission is not None:
-            (job,) = await self.refresh([job])
-            if job.submission is not None and job.phase is Phase.SUBMITTED:
-                await self._batch.cancel(job.account, job.submission)
-                return False
+        elif (await self.refresh([job]))[0].phase is Phase.SUBMITTED:
+            await self._batch.cancel(job.account, job.submission)
+            return False
         return True
 
     async def _submit(self, job: Activity) -> None:
@@ -210,6 +210,13 @@ class Lifecycle:
         self._records.save(
             replace(job, phase=Phase.SUBMITTED, submission=receipt.id, warning=receipt.warning)
         )
+
+
+def _by_account(jobs: Iterable[Activity]) -> dict[str, list[Activity]]:
+    grouped: defaultdict[str, list[Activity]] = defaultdict(list)
+    for job in jobs:
+        grouped[job.account].append(job)
+    return grouped
 
 
 def _needs_work(job: Activity) -> bool:

@@ -45,7 +45,7 @@ async def _serve(config: CeConfig, database: sqlite3.Connection) -> None:
     lifecycle.recover()
 
     application = web.Application(middlewares=[exchange.gate(mapper)])
-    application.add_routes(SiteResource(config.name, batch, mapper).routes())
+    application.add_routes(SiteResource(config.name, settings.ce_port, batch, mapper).routes())
     application.add_routes(JobsResource(lifecycle, jobs, mapper, settings.ce_keep_sessions).routes())
     application.add_routes(SessionResource(lifecycle, sessions).routes())
     application.add_routes(DelegationsResource(proxies).routes())

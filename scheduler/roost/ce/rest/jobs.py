@@ -44,9 +44,10 @@ class JobsResource:
         if action == "new":
             rows = await self._new(request, data)
         else:
-            rows = await self._each(
-                action, documents.job_ids(data, is_json=request.content_type == exchange.JSON)
+            ids = await asyncio.to_thread(
+                documents.job_ids, data, is_json=request.content_type == exchange.JSON
             )
+            rows = await self._each(action, ids)
         return exchange.reply(request, "jobs", {"job": rows})
 
     async def _new(self, request: web.Request, data: bytes) -> list[Tree]:

@@ -26,8 +26,8 @@ class Activity(Struct, frozen=True, omit_defaults=True):
     account: str
     created: float
     phase: Phase = Phase.UPLOADING
-    #: The head's id for the job.
-    submission: int | None = None
+    #: The head's id for the job, once it has given one.
+    submission: int = 0
     #: The head's view: the last one once the job has ended, and otherwise as good as its reading is recent.
     jobs: Jobs | None = None
     #: When the job ended.
@@ -74,7 +74,7 @@ def information(job: Activity, description: Description, awaited: list[str], kee
         "JobDescription": "emies:adl",
         "OtherInfo": list(description.annotations),
         "State": [f"arcrest:{state(job)}"],
-        "LocalIDFromManager": job.submission,
+        "LocalIDFromManager": job.submission or None,
         "Owner": job.owner,
         "LocalOwner": job.account,
         "Queue": QUEUE,
@@ -100,7 +100,7 @@ def information(job: Activity, description: Description, awaited: list[str], kee
 def diary(job: Activity, awaited: list[str]) -> str:
     """What ARC calls a job's `errors` file, which is its log whether or not anything went wrong."""
     lines = [f"{timestamp(job.created)} accepted from {job.owner} as {job.account}"]
-    if job.submission is not None:
+    if job.submission:
         lines.append(f"queued as job {job.submission}")
     if job.jobs and job.jobs.started:
         lines.append(f"{timestamp(job.jobs.started)} started on {job.jobs.node}")

@@ -153,8 +153,8 @@ def _uploads(staging: Node, executable: str) -> dict[str, bool]:
 def _check(job: Description) -> None:
     if len(job.name) > NAME_CHARACTERS:
         raise RoostError(f"a job's name is limited to {NAME_CHARACTERS} characters")
-    if len(job.uploads) + len(job.outputs) > limits.FILES_PER_JOB:
-        raise RoostError(f"a job is limited to {limits.FILES_PER_JOB:,} inputs and outputs")
+    if len(job.uploads) + len(job.outputs) + len(job.folders) > limits.FILES_PER_JOB:
+        raise RoostError(f"a job is limited to {limits.FILES_PER_JOB:,} inputs, outputs and folders for them")
     if not job.executable.startswith("/") and job.executable not in job.uploads:
         raise RoostError(
             f"the executable {job.executable!r} is not an InputFile; "

@@ -56,7 +56,7 @@ class Node:
 
     def refuse_unread(self, advice: dict[str, str]) -> None:
         """ADL lets a client mark an element `optional`, which allows a service to do without it."""
-        if self._read and self.text:
+        if (self._read and self.text) or any((child.tail or "").strip() for child in self._element):
             raise RoostError(f"{self.path or 'the description'} holds text where elements are expected")
         for child in self._element:
             name = local_name(child)
