@@ -1,5 +1,6 @@
 """The documents of requests and replies, which are the same tree in XML and in JSON."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TypeAlias
@@ -15,6 +16,9 @@ from roost.model.text import printable
 #: A sequence repeats its element, and None leaves it out.
 Value: TypeAlias = "str | int | Mapping[str, Value] | Sequence[Value] | None"
 Tree: TypeAlias = Mapping[str, Value]
+
+#: What XML cannot hold, or a terminal would act on.
+_UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class _Named(msgspec.Struct):
@@ -69,7 +73,7 @@ def timestamp(seconds: float) -> str:
 
 def _fill(element: Element, value: Value) -> None:
     if not isinstance(value, Mapping):
-        element.text = printable(str(value))  # XML has no way to hold a control character.
+        element.text = _leaf(value)
         return
     for name, content in value.items():
         for item in content if isinstance(content, list | tuple) else [content]:
@@ -82,4 +86,8 @@ def _as_text(value: Value) -> Value:
         return {name: _as_text(item) for name, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
         return [_as_text(item) for item in value]
-    return printable(str(value))
+    return _leaf(value)
+
+
+def _leaf(value: Value) -> str:
+    return _UNWRITABLE.sub(lambda found: printable(found[0]), str(value))
