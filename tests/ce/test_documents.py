@@ -2,6 +2,7 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+
 from roost.dialects.arc import documents
 from roost.model.errors import RoostError
 
