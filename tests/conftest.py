@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-
 from tests.support.accounts import require_root, temporary_account
 from tests.support.install import public_install
 from tests.support.pool import Pool

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import yaml
-
 from tests.support.accounts import as_account
 from tests.support.waiting import until
 

@@ -1,10 +1,12 @@
-"""Starts the agent's three parts: the link to the head, the commands' socket and the workers' port."""
+"""Starts the agent's parts: the link to the head, the commands' socket, the workers' port and job logs."""
 
 import asyncio
 import logging
 import os
 
 from roost.agent.clients import Clients
+from roost.agent.joblogs import JobLogs
+from roost.agent.owners import Owners
 from roost.agent.uplink import Uplink
 from roost.agent.workers import Workers
 from roost.config.daemons import AgentConfig
@@ -17,8 +19,8 @@ log = logging.getLogger(__name__)
 
 
 async def serve(config: AgentConfig) -> None:
-    uplink = Uplink(config)
-    workers = Workers(config, uplink)
+    uplink, owners = Uplink(config), Owners(config)
+    workers = Workers(config, uplink, owners)
     clients = Clients(config, uplink, workers)
     port = await tls.serve(
         workers.accept, config.listen, config.port, tls.context(config.credentials, server=True)
@@ -31,7 +33,10 @@ async def serve(config: AgentConfig) -> None:
     log.info("serving commands at %s and workers on port %d", config.socket, config.port)
     notify.ready()
     try:
-        await stay_connected(config.head, tls.context(config.credentials, server=False), uplink.session)
+        await asyncio.gather(
+            stay_connected(config.head, tls.context(config.credentials, server=False), uplink.session),
+            JobLogs(config.name, uplink, owners).run(),
+        )
     finally:
         clients.closing = True
         commands.close()

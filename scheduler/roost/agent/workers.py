@@ -8,11 +8,9 @@ from weakref import WeakValueDictionary
 
 from msgspec import DecodeError, msgpack
 
+from roost.agent.owners import Owners
 from roost.agent.uplink import Uplink
 from roost.config.daemons import AgentConfig
-from roost.isolation import accounts
-from roost.isolation.accounts import Account
-from roost.isolation.spawner import Spawner
 from roost.model.errors import RoostError, Unreachable
 from roost.model.job import Caller
 from roost.transfer import tasks
@@ -28,10 +26,8 @@ _opening = msgpack.Decoder(Transfer | Join).decode
 
 
 class Workers:
-    def __init__(self, config: AgentConfig, uplink: Uplink) -> None:
-        self._config, self._uplink = config, uplink
-        self.helpers = Spawner(tasks.HELPER, config.state_dir)
-        self.helpers.start()
+    def __init__(self, config: AgentConfig, uplink: Uplink, owners: Owners) -> None:
+        self._config, self._uplink, self._owners = config, uplink, owners
         #: By token, the clients that a worker is about to dial for.
         self._expected: dict[str, asyncio.Future[tuple[str, Stream]]] = {}
         #: By job. An earlier attempt that is allowed to rename its output finishes before a later one starts to.
@@ -82,10 +78,10 @@ class Workers:
     async def _transfer(self, stream: Stream, node: str, request: Transfer) -> None:
         question = Authorise(request.attempt, node)
         granted = await self._uplink.ask(None, question, Authorised)
-        account = await self._account(granted.account)
+        account = await self._owners.account(granted.account)
         stream.send(calls.Done())
         if request.direction == "in":
-            await tasks.over(stream, self.helpers, tasks.SendInputs(granted.spec), account)
+            await tasks.perform(self._owners.helpers, tasks.SendInputs(granted.spec), account, stream)
             return
         job = request.attempt.submission, request.attempt.index
         lock = self._deliveries.setdefault(job, asyncio.Lock())
@@ -101,11 +97,4 @@ class Workers:
                 return True
 
             task = tasks.ReceiveOutputs(granted.spec, str(request.attempt), links=not granted.delegated)
-            await tasks.over(stream, self.helpers, task, account, may_commit=still_current)
-
-    async def _account(self, name: str) -> Account:
-        config = self._config
-        account = await accounts.account(name)
-        if account.uid < config.settings.min_uid and name not in (config.pool_owner, *config.delegates):
-            raise RoostError(f"{name} is a system account on {config.name}")
-        return account
+            await tasks.perform(self._owners.helpers, task, account, stream, may_commit=still_current)

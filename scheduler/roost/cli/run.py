@@ -55,7 +55,7 @@ def run(arguments: list[str]) -> int:
         if not failures:
             return 0
         jobs = failures[0].jobs
-        if jobs.reason != f"exited with code {jobs.exit_code}":
+        if jobs.signal or jobs.reason != jobs.ending:
             complain(f"job {job} {state_and_reason(jobs)}")
         return _status(jobs)
 

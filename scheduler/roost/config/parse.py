@@ -15,6 +15,23 @@ from roost.model.units import parse_duration, parse_size
 T = TypeVar("T")
 
 
+class _Loader(yaml.CSafeLoader):
+    """YAML libraries let the last of two equal keys win, which hides a mistake."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise _Repeated(key.start_mark.line + 1, key.value)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+class _Repeated(Exception):
+    pass
+
+
 def parse(data: bytes, file: str, schema: type[T]) -> T:
     return parse_with(data, file, lambda values: convert(values, schema))
 
@@ -22,12 +39,14 @@ def parse(data: bytes, file: str, schema: type[T]) -> T:
 def parse_with(data: bytes, file: str, check: Callable[[Any], T]) -> T:
     text = decode(data, file)
     try:
-        return check(yaml.load(text, yaml.CSafeLoader) or {})
+        return check(yaml.load(text, _Loader) or {})
+    except _Repeated as error:
+        raise InputError(file, error.args[0], f"{error.args[1]} is given twice") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         tabs = "; indent with spaces, not tabs" if re.search(r"^ *\t", text, re.MULTILINE) else ""
         raise InputError(file, line, f"not valid YAML: {error.problem}{tabs}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(file, 1, f"not valid YAML: {error}") from None
     except RoostError as error:
         raise InputError(file, _line_of(str(error), text), str(error)) from None

@@ -16,6 +16,7 @@ from roost.model.spec import Chunk, JobArray, JobSpec
 from roost.model.units import MIB, format_size
 from roost.policy.demand import expression
 
+_HEADS_OWN = {"owner", "clusterid", "procid", "qdate", "numjobstarts", "numjobcompletions", "lastremotehost"}
 _PLACEHOLDER = re.compile("\0(id|index|sandbox|[0-9]{1,4})\0")
 
 
@@ -93,6 +94,8 @@ def _check_array(array: JobArray) -> None:
         raise RoostError("a job needs an executable and an absolute folder")
     if any(not name or "=" in name for name in spec.environment):
         raise RoostError("the name of an environment variable cannot be empty or hold =")
+    if claimed := next((name for name in spec.attributes if name.lower() in _HEADS_OWN), None):
+        raise RoostError(f"the head sets the attribute {claimed}; a job cannot")
     if template.MARK in "".join(spec.route.needs):
         raise RoostError("the jobs of an array must all need the same shared paths")
     if spec.attached and (array.count > 1 or spec.hold or spec.on_exit.retries or spec.on_exit.finish_if):

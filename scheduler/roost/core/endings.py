@@ -1,7 +1,5 @@
 """What becomes of a job when an attempt ends."""
 
-import signal
-
 from roost import classad
 from roost.core import ads
 from roost.core.ledger import Entry
@@ -48,7 +46,7 @@ def _verdict(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Tr
 def _after_exit(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigger, str]:
     policy = entry.template(jobs).on_exit
     succeeded = outcome.signal is None and outcome.exit_code == policy.success_code
-    how = "; ".join(filter(None, (_describe(outcome), outcome.reason)))
+    how = "; ".join(filter(None, (jobs.ending, outcome.reason)))
 
     def value_of(text: str) -> classad.Value:
         assert jobs.grant
@@ -81,10 +79,3 @@ def _exit_facts(outcome: Outcome) -> dict[str, Fact]:
     if outcome.signal is not None:
         return facts | {"exitsignal": outcome.signal}
     return facts | {"exitcode": outcome.exit_code or 0}
-
-
-def _describe(outcome: Outcome) -> str:
-    if outcome.signal is None:
-        return f"exited with code {outcome.exit_code}"
-    name = next((f" ({known.name})" for known in signal.Signals if known == outcome.signal), "")
-    return f"was killed by signal {outcome.signal}{name}"

@@ -20,12 +20,14 @@ class Changes:
     #: By submission and `stop`, which a range keeps when jobs are split off its front. None: finished.
     live: dict[tuple[int, int], Jobs | None] = field(default_factory=dict)
     finished: list[JobView] = field(default_factory=list)
-    #: Each with the host whose agent is to write it to a job log, if any.
-    events: list[tuple[Event, str | None]] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    #: Host, account, event number and job index: from where job logs are due, and up to where they are written.
+    to_log: list[tuple[str, str, int, int]] = field(default_factory=list)
+    logged: list[tuple[str, str, int, int]] = field(default_factory=list)
     machines: dict[str, Machine] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.live or self.machines)
+        return bool(self.live or self.machines or self.logged)
 
 
 class Entry:
@@ -99,8 +101,12 @@ class Ledger:
         """Note a step that the range has just taken, and let go of it if that was its last."""
         entry = self.entries[jobs.submission]
         self.last_event += 1
-        log_host = entry.submission.host if entry.template(jobs).log else None
-        self.changes.events.append((Event(self.last_event, cause, before, copy(jobs)), log_host))
+        self.changes.events.append(Event(self.last_event, cause, before, copy(jobs)))
+        if entry.template(jobs).log:
+            submission = entry.submission
+            self.changes.to_log.append(
+                (submission.host, submission.files_account, self.last_event, jobs.first)
+            )
         if jobs.state not in FINAL:
             self.changes.live[jobs.submission, jobs.stop] = jobs
             return

@@ -4,8 +4,9 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
@@ -68,17 +69,22 @@ class Engine:
         await self.committed()
         return await asyncio.get_running_loop().run_in_executor(self._reader, read, self.store)
 
-    async def change_in(self, subject: int | str) -> None:
-        """Returns after the next commit that concerns the subject."""
+    @contextmanager
+    def watching(self, subject: int | str) -> Iterator[asyncio.Future[None]]:
+        """A future that is done after the next commit that concerns the subject."""
         changed = asyncio.get_running_loop().create_future()
         watchers = self._watchers.setdefault(subject, set())
         watchers.add(changed)
         try:
-            await changed
+            yield changed
         finally:
             watchers.discard(changed)
             if not watchers and self._watchers.get(subject) is watchers:
                 del self._watchers[subject]
+
+    async def change_in(self, submission: int) -> None:
+        with self.watching(submission) as changed:
+            await changed
 
     def introduce(self, link: WorkerLink, host: str) -> None:
         """Make sure that the worker knows where the host's agent listens."""
@@ -130,11 +136,12 @@ class Engine:
                 await asyncio.sleep(2)
 
     def _announce(self, changes: Changes) -> None:
-        for event, log_host in changes.events:
+        for event in changes.events:
             jobs = event.jobs
             if jobs.state in (State.HELD, State.LOST) and event.before in (State.RUNNING, State.STOPPING):
                 log.info("job %d.%d is %s: %s", jobs.submission, jobs.first, jobs.state, jobs.reason)
-            for subject in (jobs.submission, log_host or ""):
-                for changed in self._watchers.pop(subject, ()):
-                    if not changed.done():
-                        changed.set_result(None)
+        subjects: set[int | str] = {event.jobs.submission for event in changes.events}
+        for subject in subjects.union(host for host, *_ in changes.to_log):
+            for changed in self._watchers.pop(subject, ()):
+                if not changed.done():
+                    changed.set_result(None)

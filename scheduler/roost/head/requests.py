@@ -9,7 +9,7 @@ from msgspec import DecodeError, Raw, msgpack
 
 from roost.core.admission import admit
 from roost.core.ledger import Entry
-from roost.head import queries
+from roost.head import joblogs, queries
 from roost.head.access import Asker, identify
 from roost.head.engine import Engine
 from roost.model.errors import RoostError, Unreachable
@@ -17,7 +17,7 @@ from roost.model.job import Caller, JobId, State, Submission
 from roost.model.node import Sharing
 from roost.wire import calls
 from roost.wire.calls import Message, Refusal
-from roost.wire.messages import Authorise, Authorised, Connect, Dial
+from roost.wire.messages import Authorise, Authorised, AwaitLogs, Connect, Dial, NextLogPage
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,8 @@ _decode = msgpack.Decoder(
     | calls.ListNodes
     | Connect
     | Authorise
+    | AwaitLogs
+    | NextLogPage
 ).decode
 
 
@@ -48,7 +50,7 @@ class Requests:
         try:
             request = _decode(raw)
             if caller is None:
-                reply: Message = self._for_agent(host, request)
+                reply: Message = await self._for_agent(host, request)
             else:
                 reply = await self._for_person(identify(self._engine.config, host, caller), sharing, request)
         except DecodeError as error:
@@ -61,9 +63,17 @@ class Requests:
         await self._engine.committed()
         return reply
 
-    def _for_agent(self, host: str, request: Message) -> Message:
-        if not isinstance(request, Authorise):
-            raise RoostError("the request names no caller")
+    async def _for_agent(self, host: str, request: Message) -> Message:
+        match request:
+            case Authorise():
+                return self._authorise(host, request)
+            case AwaitLogs():
+                return await joblogs.due(self._engine, host, request)
+            case NextLogPage():
+                return await joblogs.next_page(self._engine, host, request)
+        raise RoostError("the request names no caller")
+
+    def _authorise(self, host: str, request: Authorise) -> Authorised:
         jobs = self._scheduler.placed.get(request.node, {}).get(request.attempt)
         entry = jobs and self._scheduler.ledger.entries[jobs.submission]
         if not jobs or not entry or entry.submission.host != host:

@@ -18,13 +18,23 @@ from roost.model.node import Kind
 from roost.wire import frames, notify, tls
 from roost.wire.calls import Refusal
 from roost.wire.link import Link
-from roost.wire.messages import Abandon, AgentHello, Answer, Ended, Forward, Progress, Welcome, WorkerHello
+from roost.wire.messages import (
+    Abandon,
+    AgentHello,
+    Answer,
+    Ended,
+    Forward,
+    Leaving,
+    Progress,
+    Welcome,
+    WorkerHello,
+)
 from roost.wire.streams import BROKEN, Stream
 
 log = logging.getLogger(__name__)
 
 _hello = msgpack.Decoder(WorkerHello | AgentHello).decode
-_from_worker = msgpack.Decoder(Ended | Progress)
+_from_worker = msgpack.Decoder(Ended | Progress | Leaving)
 _from_agent = msgpack.Decoder(Forward | Abandon)
 
 
@@ -117,6 +127,8 @@ class Server:
                 if isinstance(message, Ended):
                     scheduler.attempt_ended(name, message.attempt, message.outcome, time.time())
                     engine.wake()
+                elif isinstance(message, Leaving):
+                    scheduler.node_left(name)
                 else:
                     for attempt, usage in message.usage:
                         scheduler.progress(name, attempt, usage)

@@ -135,6 +135,16 @@ class Jobs(Struct, omit_defaults=True, gc=False):
     usage: Usage | None = None
 
     @property
+    def ending(self) -> str:
+        """How the program ended. It is the whole reason of a job that failed by its own doing."""
+        if self.signal is None:
+            return f"exited with code {self.exit_code}"
+        from signal import Signals
+
+        name = next((f" ({known.name})" for known in Signals if known == self.signal), "")
+        return f"was killed by signal {self.signal}{name}"
+
+    @property
     def attempt_id(self) -> AttemptId:
         return AttemptId(self.submission, self.first, self.attempt)
 

@@ -26,7 +26,7 @@ def clean_script(data: bytes, file: str) -> bytes:
         raise RoostError(f"{file} is larger than the limit for scripts, {format_size(limits.SCRIPT_BYTES)}")
     data = data.removeprefix(_BOM)
     # A script with a binary payload keeps its bytes.
-    return data if b"\0" in data else data.replace(b"\r\n", b"\n")
+    return data if b"\0" in data else data.replace(b"\r\n" if b"\n" in data else b"\r", b"\n")
 
 
 def printable(text: str) -> str:

@@ -3,7 +3,8 @@
 One thread may call `commit` while another reads. What is read has been committed.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -37,15 +38,17 @@ CREATE TABLE history (
 CREATE INDEX history_by_owner ON history (owner, position);
 CREATE TABLE events (
     number INTEGER PRIMARY KEY, submission INTEGER NOT NULL, first INTEGER NOT NULL, stop INTEGER NOT NULL,
-    log_host TEXT, record BLOB NOT NULL
+    record BLOB NOT NULL
 );
 CREATE INDEX events_by_submission ON events (submission);
-CREATE INDEX events_to_log ON events (log_host, number) WHERE log_host IS NOT NULL;
+CREATE TABLE to_log (
+    host TEXT, account TEXT, event INTEGER, first INTEGER NOT NULL, PRIMARY KEY (host, account, event)
+) WITHOUT ROWID;
 CREATE TABLE machines (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 """
 
 #: SQL statements, each with its rows.
-Batch = list[tuple[str, list[tuple[object, ...]]]]
+Batch = list[tuple[str, Sequence[tuple[object, ...]]]]
 
 _encode = msgpack.Encoder().encode
 _submission = msgpack.Decoder(Submission).decode
@@ -90,8 +93,15 @@ def prepare(changes: Changes) -> Batch:
             ],
         ),
         (
-            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
-            [(event.number, *_span(event.jobs), host, _encode(event)) for event, host in changes.events],
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?)",
+            [(event.number, *_span(event.jobs), _encode(event)) for event in changes.events],
+        ),
+        ("INSERT INTO to_log VALUES (?, ?, ?, ?)", changes.to_log),
+        ("UPDATE to_log SET first = ?4 WHERE host = ?1 AND account = ?2 AND event = ?3", changes.logged),
+        (
+            "DELETE FROM to_log WHERE host = ?1 AND account = ?2 AND event <= ?3"
+            " AND (event < ?3 OR ?4 >= (SELECT stop FROM events WHERE number = ?3))",
+            changes.logged,
         ),
         ("REPLACE INTO machines VALUES (?, ?)", [(name, _encode(m)) for name, m in changes.machines.items()]),
     ]
@@ -150,11 +160,8 @@ class QueueStore:
 
     def spec(self, submission: int, index: int) -> JobSpec:
         """Of a job that is known to exist."""
-        query = "SELECT max(first) FROM arrays WHERE submission = ? AND first <= ?"
-        (first,) = self._reader.execute(query, (submission, index)).fetchone()
-        array = self._array_at(submission, first)
-        row = array.rows[index - first] if array.rows else ()
-        return template.fill(array.spec, template.member_values(submission, index, row))
+        array, values = self._member(submission, index)
+        return template.fill(array.spec, values)
 
     def finished(self, job: JobId, most: int, start: int = 0) -> list[JobView]:
         """The ranges that overlap the id, in order, from those that hold index `start`."""
@@ -188,9 +195,36 @@ class QueueStore:
         query = f"SELECT record FROM events WHERE {condition} ORDER BY number DESC LIMIT ?"
         return [_event(record) for (record,) in self._reader.execute(query, (*values, most))][::-1]
 
-    def events_to_log(self, host: str, after: int, most: int) -> list[Event]:
-        query = "SELECT record FROM events WHERE log_host = ? AND number > ? ORDER BY number LIMIT ?"
-        return [_event(record) for (record,) in self._reader.execute(query, (host, after, most))]
+    def accounts_to_log(self, host: str) -> list[str]:
+        return [
+            name
+            for (name,) in self._reader.execute("SELECT DISTINCT account FROM to_log WHERE host = ?", (host,))
+        ]
+
+    def to_log(self, host: str, account: str, most: int) -> list[tuple[Event, int, list[str]]]:
+        """The oldest events that are due, each with a first job index and the log of each job from there."""
+        query = (
+            "SELECT record, to_log.first FROM to_log JOIN events ON number = event"
+            " WHERE host = ? AND account = ? ORDER BY event LIMIT ?"
+        )
+        page = []
+        for record, first in self._reader.execute(query, (host, account, most)).fetchall():
+            event, paths = _event(record), []
+            for index in range(first, min(event.jobs.stop, first + most)):
+                array, values = self._member(event.jobs.submission, index)
+                paths.append(os.path.join(*template.fill((array.spec.folder, array.spec.log), values)))
+            page.append((event, first, paths))
+            if not (most := most - len(paths)):
+                break
+        return page
+
+    def _member(self, submission: int, index: int) -> tuple[JobArray, dict[str, str]]:
+        query = "SELECT max(first) FROM arrays WHERE submission = ? AND first <= ?"
+        (first,) = self._reader.execute(query, (submission, index)).fetchone()
+        array = self._array_at(submission, first)
+        return array, template.member_values(
+            submission, index, array.rows[index - first] if array.rows else ()
+        )
 
     def _read_array(self, submission: int, first: int) -> JobArray:
         query = "SELECT record FROM arrays WHERE submission = ? AND first = ?"

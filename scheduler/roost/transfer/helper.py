@@ -13,19 +13,12 @@ from msgspec import DecodeError, msgpack
 from roost.isolation import cell, forkserver
 from roost.model.errors import RoostError
 from roost.model.text import printable
-from roost.transfer import console, inputs, outputs, tasks
+from roost.transfer import console, inputs, joblog, outputs, tasks
 from roost.transfer.stream import describe
 from roost.transfer.tasks import MayCommit, Result
 from roost.wire.frames import Channel
 
-_task = msgpack.Decoder(
-    tasks.SendInputs
-    | tasks.ReceiveInputs
-    | tasks.SendOutputs
-    | tasks.ReceiveOutputs
-    | tasks.SendFrom
-    | tasks.Console
-).decode
+_task = msgpack.Decoder(tasks.AnyTask).decode
 
 
 def run(request: dict[str, Any], descriptors: list[int]) -> None:
@@ -37,11 +30,15 @@ def run(request: dict[str, Any], descriptors: list[int]) -> None:
         os.close(descriptors.pop())
     cell.become(request["identity"], for_good=True)
     task = _task(request["task"])
-    connection = socket.socket(fileno=descriptors[0])
     if isinstance(task, tasks.Console):
-        return console.serve(connection, *descriptors[1:])
+        return console.serve(socket.socket(fileno=descriptors[0]), *descriptors[1:])
     try:
-        result = Result(note=_perform(task, Channel(connection, buffered=True), control))
+        if isinstance(task, tasks.AppendLogs):
+            result = Result(note=joblog.append_all(task.logs, in_doubt=task.in_doubt))
+        else:
+            result = Result(
+                note=_transfer(task, Channel(socket.socket(fileno=descriptors[0]), buffered=True), control)
+            )
     except (ConnectionError, DecodeError):
         result = Result("the connection broke", broken=True)
     except OSError as error:
@@ -55,7 +52,7 @@ def run(request: dict[str, Any], descriptors: list[int]) -> None:
         return None  # The daemon has given up on this task.
 
 
-def _perform(task: tasks.Task, channel: Channel, control: Channel) -> str:
+def _transfer(task: tasks.Task, channel: Channel, control: Channel) -> str:
     def may_commit() -> None:
         control.send(MayCommit())
         if not msgpack.decode(control.receive(), type=bool):

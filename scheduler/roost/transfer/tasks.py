@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
 
 from msgspec import DecodeError, Struct, msgpack
 
@@ -48,8 +49,18 @@ class SendFrom(Task):
     offset: int
 
 
+class AppendLogs(Task):
+    #: The records for each file.
+    logs: dict[str, list[bytes]]
+    #: Some may have been written before.
+    in_doubt: bool
+
+
 class Console(Task):
     pass
+
+
+AnyTask = SendInputs | ReceiveInputs | SendOutputs | ReceiveOutputs | SendFrom | AppendLogs | Console
 
 
 class Result(Struct, tag=True):
@@ -73,46 +84,51 @@ async def start(
     spawner: Spawner,
     task: Task,
     account: Account,
-    view: View | None,
-    descriptors: Sequence[int],
-    volume: int = -1,
+    descriptors: Sequence[socket.socket | int] = (),
+    inside: tuple[View, int] | None = None,
 ) -> Stream:
-    """Start a helper as the account, with the job's view of the files, and return its control connection."""
+    """Start a helper as the account, and return its control connection. Sockets among `descriptors` are given away.
+
+    `inside` is a job's view of the files, and the root of its volume.
+    """
     ours, theirs = socket.socketpair()
-    with theirs:
-        request = {"identity": account.identity, "view": view, "task": frames.encode(task)}
-        try:
-            await spawner.spawn(request, [theirs.fileno(), *descriptors, *([volume] if view else [])])
-        except BaseException:
-            ours.close()
-            raise
+    passed = [theirs, *descriptors, *(inside[1:] if inside else ())]
+    request = {"identity": account.identity, "view": inside and inside[0], "task": frames.encode(task)}
+    try:
+        await spawner.spawn(request, [item if isinstance(item, int) else item.fileno() for item in passed])
+    except BaseException:
+        ours.close()
+        raise
+    finally:
+        for item in passed:
+            if isinstance(item, socket.socket):
+                item.close()
     return await Stream.of(ours)
 
 
-async def over(
-    remote: Stream,
+async def perform(
     spawner: Spawner,
     task: Task,
     account: Account,
-    view: View | None = None,
-    volume: int = -1,
+    remote: Stream | None = None,
+    inside: tuple[View, int] | None = None,
     may_commit: Callable[[], Awaitable[bool]] | None = None,
 ) -> Result:
-    """Run a helper to its end, relaying between it and the remote peer so that it never holds the node's key."""
-    ours, theirs = socket.socketpair()
-    relaying = asyncio.create_task(relay(remote, await Stream.of(ours)))
+    """Run a helper to its end. Its traffic with a remote peer is relayed, so that it never holds the node's key."""
+    connection, relaying = [], None
+    if remote:
+        ours, theirs = socket.socketpair()
+        connection, relaying = [theirs], asyncio.create_task(relay(remote, await Stream.of(ours)))
     try:
-        with theirs:
-            control = await start(spawner, task, account, view, [theirs.fileno()], volume)
-        try:
+        with closing(await start(spawner, task, account, connection, inside)) as control:
             while isinstance(report := _report(await control.receive()), MayCommit):
                 control.send(bool(may_commit and await may_commit()))
-        finally:
-            control.close()
-        await relaying
+        if relaying:
+            await relaying
     except (*BROKEN, DecodeError, RoostError) as error:
-        return Result(f"the transfer process failed: {error}", broken=True)
+        return Result(f"a helper process failed: {error}", broken=True)
     finally:
-        relaying.cancel()
+        if relaying:
+            relaying.cancel()
     assert isinstance(report, Result)
     return report

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Raw
 
-from roost.model.job import AttemptId, Caller, JobId, Outcome, Usage
+from roost.model.job import AttemptId, Caller, Event, JobId, Outcome, Usage
 from roost.model.node import Endpoint, Machine, Sharing
-from roost.model.spec import JobSpec
+from roost.model.spec import Amount, JobSpec
 from roost.wire.calls import Message, Purpose, Token
 
 
@@ -29,6 +29,10 @@ class Ended(Message):
 
 class Progress(Message):
     usage: list[tuple[AttemptId, Usage]]
+
+
+class Leaving(Message):
+    """Place nothing more here."""
 
 
 class Whereabouts(Message):
@@ -93,6 +97,27 @@ class Authorised(Message):
     spec: JobSpec
     #: The files belong to a service, not to the job's owner.
     delegated: bool
+
+
+class AwaitLogs(Message):
+    """Wait until job logs are due for an account that is not busy."""
+
+    busy: list[str]
+
+
+class LogsDue(Message):
+    accounts: list[str]
+
+
+class NextLogPage(Message):
+    account: str
+    #: All before this event's number and job index have been written.
+    done: tuple[Amount, Amount] | None
+
+
+class LogPage(Message):
+    #: An event, the index of a job in its range, and the logs of that job and those that follow it.
+    items: list[tuple[Event, int, list[str]]]
 
 
 # From worker to agent, as the first frame of a connection. The agent answers Done or Refusal.

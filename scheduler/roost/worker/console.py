@@ -28,12 +28,8 @@ class Console:
             if account.identity:
                 for descriptor in streams:  # Or the job could not open /dev/stdout.
                     os.fchown(descriptor, account.uid, account.gid)
-            with listen_unix(self._path, 0o600) as listener:
-                (
-                    await tasks.start(
-                        node.helpers, tasks.Console(), account, None, [listener.fileno(), *ends]
-                    )
-                ).close()
+            listener = listen_unix(self._path, 0o600)
+            (await tasks.start(node.helpers, tasks.Console(), account, [listener, *ends])).close()
         except BaseException:
             ends += streams
             raise

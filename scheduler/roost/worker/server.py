@@ -17,7 +17,7 @@ from roost.model.job import AttemptId, Outcome
 from roost.model.orders import Deliver, Forget, Order, Start, Stop
 from roost.wire import notify
 from roost.wire.link import Link, stay_connected
-from roost.wire.messages import Dial, Ended, Join, Progress, Whereabouts, WorkerHello
+from roost.wire.messages import Dial, Ended, Join, Leaving, Progress, Whereabouts, WorkerHello
 from roost.worker import machine, record, staging
 from roost.worker.attempt import Attempt
 from roost.worker.node import Node
@@ -95,6 +95,8 @@ class Worker:
         node = self._node
         await link.greet(WorkerHello(node.machine(), list(self._attempts)))
         self._link, node.connected = link, True
+        if self._evacuating:
+            link.send(Leaving())
         for attempt in self._attempts.values():
             self._tell(attempt)
         try:
@@ -122,11 +124,16 @@ class Worker:
 
     async def evacuate(self) -> None:
         self._evacuating = True
+        if self._link:
+            self._link.send(Leaving())
         for at_once, patience in ((False, _EVACUATION_GRACE), (True, 60)):
             for attempt in self._busy:
                 attempt.stop(at_once=at_once)
             if self._busy:
                 await asyncio.wait(self._busy.values(), timeout=patience)
+        for _ in range(100):  # Let the head take note. What it misses, the records tell it next time.
+            if self._link and not all(attempt.keeps_output for attempt in self._attempts.values()):
+                await asyncio.sleep(0.02)
 
     def _obey(self, order: Order) -> None:
         attempt = self._attempts.get(order.attempt)

@@ -79,7 +79,10 @@ class Staging:
 
     async def _run(self, remote: Stream, task: tasks.Task) -> tasks.Result:
         node, volume = self._node, self._volume
-        return await tasks.over(remote, node.helpers, task, self._account, node.view(volume), volume.root)
+        view = node.view(volume)
+        return await tasks.perform(
+            node.helpers, task, self._account, remote, (view, volume.root) if view else None
+        )
 
 
 def has_output(order: Start, volume: Volume, *, streams_only: bool) -> bool:

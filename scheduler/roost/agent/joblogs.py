@@ -1,0 +1,73 @@
+"""Writes job logs from the head's events. Each account has its own task, so a hung file system stalls one."""
+
+import asyncio
+import logging
+from typing import NoReturn
+
+from roost import service
+from roost.agent.owners import Owners
+from roost.agent.uplink import Uplink
+from roost.dialects.htcondor.eventlog import records
+from roost.model.errors import RoostError
+from roost.transfer import tasks
+from roost.wire.messages import AwaitLogs, LogPage, LogsDue, NextLogPage
+
+log = logging.getLogger(__name__)
+
+#: Lets events gather, since each page costs a process.
+_PAUSE_SECONDS = 0.05
+_RETRY_SECONDS = 10
+
+
+class JobLogs:
+    def __init__(self, host: str, uplink: Uplink, owners: Owners) -> None:
+        self._host, self._uplink, self._owners = host, uplink, owners
+        self._writers: dict[str, asyncio.Task[None]] = {}
+        #: Accounts whose last page this process is known to have finished.
+        self._settled: set[str] = set()
+
+    async def run(self) -> NoReturn:
+        while True:
+            self._writers = {account: task for account, task in self._writers.items() if not task.done()}
+            asking = asyncio.create_task(
+                self._uplink.ask(None, AwaitLogs(list(self._writers)), LogsDue, patient=True)
+            )
+            try:
+                await asyncio.wait([asking, *self._writers.values()], return_when=asyncio.FIRST_COMPLETED)
+                for account in asking.result().accounts if asking.done() else ():
+                    self._writers[account] = service.spawn(self._write_all(account))
+            except RoostError as error:
+                log.warning("cannot ask for job events: %s", error)
+                await asyncio.sleep(_RETRY_SECONDS)
+            finally:
+                asking.cancel()
+
+    async def _write_all(self, name: str) -> None:
+        done = None
+        try:
+            while (
+                page := await self._uplink.ask(None, NextLogPage(name, done), LogPage, patient=True)
+            ).items:
+                await self._write(name, page)
+                event, first, paths = page.items[-1]
+                done = event.number, first + len(paths)
+                await asyncio.sleep(_PAUSE_SECONDS)
+        except (RoostError, OSError) as error:
+            log.warning("cannot write the job logs of %s now: %s", name, error)
+            self._settled.discard(name)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _write(self, name: str, page: LogPage) -> None:
+        logs: dict[str, list[bytes]] = {}
+        for event, first, paths in page.items:
+            for index, path in enumerate(paths, first):
+                logs.setdefault(path, []).extend(
+                    record.encode() for record in records(event, index, self._host)
+                )
+        task = tasks.AppendLogs(logs, in_doubt=name not in self._settled)
+        result = await tasks.perform(self._owners.helpers, task, await self._owners.account(name))
+        if result.problem:
+            raise RoostError(result.problem)
+        if result.note:
+            log.warning("dropped job events of %s: %s", name, result.note)
+        self._settled.add(name)

@@ -1,0 +1,138 @@
+"""One user cannot act as, or on, another; one host cannot act as another."""
+
+import os
+import socket
+import ssl
+
+import pytest
+import yaml
+
+from roost.model.errors import RoostError
+from roost.model.job import AttemptId
+from roost.model.node import Machine, Sharing
+from roost.model.spec import Chunk
+from roost.wire import calls, frames, messages, pki
+
+
+def test_a_job_runs_as_its_submitter_with_their_groups(pool, user1):
+    assert (
+        pool.sh("id -un; id -G", user=user1, env={"USER": "root"}).stdout
+        == f"{user1.pw_name}\n{user1.pw_gid}\n"
+    )
+
+
+@pytest.mark.parametrize("command", ["cancel", "hold", "release", "logs"])
+def test_another_user_cannot_control_or_read_a_job(pool, user1, user2, command):
+    id = pool.submit("echo secret; sleep 600", user=user1)
+    pool.says(id, "secret")
+    done = pool.roost(command, id, user=user2, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert f"belongs to {user1.pw_name}" in done.stderr
+    assert pool.job(id)["state"] == "running"
+
+
+def test_another_user_sees_no_arguments_paths_or_environment(pool, user1, user2):
+    id = pool.roost(
+        "submit", "--hold", "--input=hush", "/bin/echo", "hush", user=user1, env={"K": "hush"}
+    ).stdout.strip()
+    pool.roost("release", id, user=user1)
+    assert "hush" in pool.reach(id, "held")["reason"]
+    assert pool.jobs(user=user2) == []
+    for command in (["why", id], ["jobs", "--all"], ["jobs", "--json", id]):
+        shown = pool.roost(*command, user=user2).stdout
+        assert user1.pw_name in shown
+        assert "hush" not in shown
+
+
+def test_a_client_cannot_claim_another_account(pool, user1):
+    from roost.client.api import Client
+
+    with (
+        Client(pool.socket, on_behalf=user1.pw_name) as client,
+        pytest.raises(RoostError, match="may not act for"),
+    ):
+        client.nodes()
+
+
+def test_an_operator_can_cancel(make_pool, user1, user2):
+    pool = make_pool({"roost_operators": [user2.pw_name]})
+    id = pool.submit("true", "--hold", user=user1)
+    pool.roost("cancel", id, user=user2)
+    assert pool.job(id)["reason"] == f"cancelled by {user2.pw_name}"
+
+
+@pytest.mark.parametrize("where", ["private", "shared"])
+def test_links_to_roots_files_do_no_harm(pool, user1, where, request):
+    folder = request.getfixturevalue(where)
+    target = folder / "roots"
+    target.write_text("untouched")
+    target.chmod(0o600)
+    for name in ("out", "log", "in"):
+        (folder / name).symlink_to(target)
+    for commands in ("output = out\nlog = log", "input = in\noutput = copy"):
+        text = f"executable = /bin/sh\narguments = \"-c 'cat; echo x'\"\n{commands}\nhold = true\nqueue\n"
+        id = pool.submit_file(text, cwd=folder, user=user1)
+        pool.roost("release", id)
+        assert "Permission denied" in pool.reach(id, "held")["reason"]
+    assert (target.read_text(), target.stat().st_uid, (folder / "copy").exists()) == ("untouched", 0, False)
+
+
+def test_a_job_cannot_have_roots_file_sent_back(pool, user1, private):
+    id = pool.submit("ln -s /etc/shadow leak", user=user1)
+    assert "Permission denied" in pool.reach(id, "held")["reason"]
+    assert not os.path.lexists(private / "leak")
+
+
+class Peer:
+    """A host with a certificate of the test's choosing."""
+
+    def __init__(self, pool, folder, name=None, kinds=("worker",), *, own_ca=False):
+        self.config = yaml.safe_load((pool.folder / "config/agent.yml").read_text())
+        keys, key = pool.folder / "keys", pki.new_key()
+        ca_key = pki.new_key() if own_ca else (keys / "ca.key").read_bytes()
+        ca = pki.new_ca(ca_key, "a personal pool") if own_ca else (keys / "ca.pem").read_bytes()
+        (folder / "peer.pem").write_bytes(
+            key + pki.sign(ca_key, ca, pki.public_key(key), name or self.config["name"], kinds)
+        )
+        self.tls = ssl.create_default_context(cafile=keys / "ca.pem")
+        self.tls.check_hostname = False
+        self.tls.load_cert_chain(folder / "peer.pem")
+
+    def say(self, daemon, message):
+        port = self.config["port"] if daemon == "agent" else self.config["head"]["port"]
+        with self.tls.wrap_socket(socket.create_connection(("127.0.0.1", port), 20)) as connection:
+            channel = frames.Channel(connection, buffered=True)
+            channel.send(message)
+            return calls.decode_reply(
+                channel.receive(), calls.Done if daemon == "agent" else messages.Welcome
+            )
+
+
+HELLO = messages.WorkerHello(Machine(Chunk(1, 1, 1)), [])
+
+
+@pytest.mark.parametrize("daemon", ["head", "agent"])
+def test_a_certificate_from_another_ca_is_refused(pool, private, daemon):
+    with pytest.raises((ssl.SSLError, ConnectionError)):
+        Peer(pool, private, own_ca=True).say(daemon, HELLO)
+    assert pool.sh("echo fine").stdout == "fine\n"
+
+
+def test_a_node_outside_the_inventory_is_refused(pool, private):
+    with pytest.raises(RoostError, match="the inventory has no worker stranger"):
+        Peer(pool, private, "stranger").say("head", HELLO)
+
+
+def test_a_worker_cannot_speak_as_an_agent(pool, private):
+    with pytest.raises(RoostError, match="its certificate is for no agent"):
+        Peer(pool, private).say("head", messages.AgentHello(Sharing()))
+
+
+def test_an_agent_serves_a_worker_only_the_attempts_placed_there(pool, private):
+    (private / "data").write_text("secret")
+    id = pool.submit("sleep 600", "--input=data")
+    pool.reach(id, "running")
+    with pytest.raises(RoostError, match="not a current attempt on other"):
+        Peer(pool, private, "other").say("agent", messages.Transfer(AttemptId(int(id), 0, 1), "in"))
+    with pytest.raises(RoostError, match="not a current attempt"):
+        Peer(pool, private).say("agent", messages.Transfer(AttemptId(int(id), 0, 2), "out"))

@@ -1,0 +1,144 @@
+"""Files are shared or transferred, and never lost."""
+
+import os
+
+from tests.support.waiting import until
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name not in ("job.sub", "p.sh"))
+    return {str(path.relative_to(folder)): path.read_text() for path in files}
+
+
+def run(pool, script, commands, cwd=None):
+    write(cwd or pool.cwd, {"p.sh": f"#!/bin/sh\n{script}\n"})
+    (cwd or pool.cwd).joinpath("p.sh").chmod(0o755)
+    return pool.finish(pool.submit_file(f"executable = p.sh\n{commands}\nqueue\n", cwd=cwd))
+
+
+def test_a_shared_folder_is_used_in_place(pool, shared):
+    write(shared, {"undeclared": "here"})
+    assert pool.sh("pwd; cat undeclared", cwd=shared).stdout == f"{shared}\nhere"
+
+
+def test_a_stream_under_tmp_is_transferred_even_from_a_shared_folder(pool, shared, private):
+    write(private, {"in": "data"})
+    run(pool, "pwd >&2; cat", f"input = {private}/in\noutput = {private}/out\nerror = err", cwd=shared)
+    assert ((private / "out").read_text(), (shared / "err").read_text()) == ("data", f"{shared}\n")
+
+
+def test_a_link_from_a_shared_folder_into_tmp_is_not_taken_for_shared(pool, shared, private):
+    (shared / "out").symlink_to(private / "real")
+    run(pool, "echo kept", "output = out", cwd=shared)
+    assert (private / "real").read_text() == "kept\n"
+    assert (shared / "out").is_symlink()
+
+
+def test_inputs_arrive_and_only_new_or_changed_top_level_files_return(pool, private):
+    before = {"data/a": "A", "whole/sub/b": "B", "flat/c": "C", "same": "S", "edited": "E"}
+    write(private, before)
+    inode = (private / "same").stat().st_ino
+    script = "cat a whole/sub/b c >new; printf F >edited; mkdir junk; touch junk/x"
+    job = run(pool, script, "transfer_input_files = data/a, whole, flat/, same, edited")
+    assert job["state"] == "completed"
+    assert contents(private) == before | {"new": "ABC", "edited": "F"}
+    assert (private / "same").stat().st_ino == inode
+
+
+def test_declared_outputs_folders_and_remaps(pool, private):
+    (private / "results").mkdir()
+    script = "mkdir -p out/deep d e; echo 1 >out/r; echo 2 >d/x; echo 3 >e/y; echo 4 >m; echo 5 >other"
+    run(
+        pool,
+        script,
+        'transfer_output_files = out/r, d, e/, m\ntransfer_output_remaps = "m = results/m.$(Process)"',
+    )
+    assert contents(private) == {"r": "1\n", "d/x": "2\n", "y": "3\n", "results/m.0": "4\n"}
+
+
+def test_a_script_gets_back_whole_trees_with_modes_links_and_odd_names(pool, private):
+    pool.sh("""mkdir -p a/b; echo x >a/b/run; chmod 750 a/b/run; ln -s b a/link; mkfifo f
+               printf y >"$(printf 'a/\\377\\nz')" """)
+    assert (private / "a/b/run").stat().st_mode & 0o777 == 0o750
+    assert os.readlink(private / "a/link") == "b"
+    assert (private / os.fsdecode(b"a/\xff\nz")).read_text() == "y"
+
+
+def test_many_files_and_a_large_one(pool, private):
+    write(private, {f"in/{n}": str(n) for n in range(2000)} | {"big": "x" * 50_000_000})
+    pool.sh("cp -r in out; cp big big2", "--input=in", "--input=big")
+    assert contents(private / "out") == contents(private / "in")
+    assert (private / "big2").stat().st_size == 50_000_000
+
+
+def test_output_and_error_can_share_a_file(pool, private, shared):
+    for folder in (private, shared):
+        run(pool, "echo 1; echo 2 >&2; echo 3", "output = both\nerror = ./both", cwd=folder)
+        assert (folder / "both").read_text() == "1\n2\n3\n"
+
+
+def test_a_missing_declared_output_fails_the_job_but_the_rest_arrives(pool, private):
+    job = run(pool, "echo said; echo 1 >made", "output = o\ntransfer_output_files = made, typo")
+    assert job["state"] == "failed"
+    assert "did not make the declared output typo" in job["reason"]
+    assert contents(private) == {"o": "said\n", "made": "1\n"}
+
+
+def test_output_that_cannot_be_delivered_is_kept_until_release(make_pool):
+    pool = make_pool()
+    (pool.cwd / "out").mkdir()
+    id = pool.submit("echo precious; echo 1 >result; exit 4", "--hold", "--output=out/o")
+    (pool.cwd / "out").rmdir()
+    pool.roost("release", id)
+    assert "its output is kept on" in pool.reach(id, "held")["reason"]
+    assert os.listdir(pool.cwd) == []
+
+    pool.stop()
+    pool.start()
+    (pool.cwd / "out").mkdir()
+    pool.roost("release", id)
+    job = pool.finish(id)
+    assert (job["exit_code"], job["attempts"]) == (4, 1)
+    assert contents(pool.cwd) == {"out/o": "precious\n", "result": "1\n", f"roost-{id}.err": ""}
+
+
+def test_cancelling_drops_kept_output(pool, private):
+    (private / "out").mkdir()
+    id = pool.submit("echo x", "--hold", "--output=out/o")
+    (private / "out").rmdir()
+    pool.roost("release", id)
+    pool.reach(id, "held")
+    pool.roost("cancel", id)
+    until(lambda: not os.listdir(pool.folder / "worker/attempts"), "the attempt to be dropped")
+
+
+def test_an_input_that_has_gone_holds_the_job_until_it_is_back(pool, private):
+    id = pool.submit("cat late", "--hold", "--input=late")
+    pool.roost("release", id)
+    assert f"cannot read the input {private}/late: No such file" in pool.reach(id, "held")["reason"]
+    write(private, {"late": "now"})
+    pool.roost("release", id)
+    pool.roost("wait", id)
+    assert pool.roost("logs", id).stdout == "now"
+
+
+def test_inputs_larger_than_the_quota_break_the_disk_limit(pool, private):
+    write(private, {"big": "x" * 30_000_000})
+    job = pool.finish(pool.submit("true", "--disk=10MB", "--input=big"))
+    assert (job["state"], job["reason"].split(":")[0]) == ("failed", "exceeded its disk limit of 10MB")
+
+
+def test_rows_that_name_shared_and_private_files_each_get_their_route(pool, shared, private):
+    write(shared, {"a": "shared"})
+    write(private, {"b": "private"})
+    text = (
+        f"executable = /bin/cat\ninput = $(f)\noutput = o$(Process)\nqueue f in ({shared}/a {private}/b a)\n"
+    )
+    pool.roost("wait", pool.submit_file(text, cwd=shared))
+    assert [(shared / f"o{n}").read_text() for n in range(3)] == ["shared", "private", "shared"]

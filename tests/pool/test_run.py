@@ -1,0 +1,88 @@
+"""`roost run` behaves like the command that it runs."""
+
+import hashlib
+import random
+import signal
+import subprocess
+
+import pytest
+from tests.support.waiting import until
+
+
+def test_streams_and_exit_code(pool):
+    done = pool.sh("echo out; echo one >/dev/stderr; echo two >/dev/stderr; exit 7", check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (7, "out\n", "one\ntwo\n")
+
+
+def test_output_arrives_while_the_job_runs(pool):
+    with pool.popen("run", "--", "sh", "-c", "echo ready; read x; echo got $x", stdin=subprocess.PIPE) as run:
+        assert run.stdout.readline() == "ready\n"
+        assert run.communicate("it\n")[0] == "got it\n"
+
+
+def test_binary_data_goes_both_ways_unchanged(pool):
+    data = random.Random(1).randbytes(20_000_000)
+    done = pool.roost("run", "--", "cat", input=data, text=False)
+    assert hashlib.sha256(done.stdout).digest() == hashlib.sha256(data).digest()
+
+
+def test_arguments_stay_text(pool):
+    words = ["a b", "$HOME", "$(Process)", "", "--cpus", "*", "å\n"]
+    assert pool.roost("run", "--", "printf", "[%s]", *words).stdout == "".join(f"[{word}]" for word in words)
+
+
+def test_the_environment_comes_along_but_not_the_login_session(pool):
+    env = {"COLOUR": "red", "TMPDIR": "/elsewhere", "SSH_AUTH_SOCK": "/x"}
+    done = pool.sh('echo "$COLOUR $TMPDIR [$SSH_AUTH_SOCK] $ROOST_CPUS"', "--cpus=2", env=env)
+    assert done.stdout == "red /tmp [] 2\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        (["no-such-program"], 127, "cannot run no-such-program: No such file"),
+        (["/usr/share"], 126, "cannot run /usr/share: Permission denied"),
+        (["sh", "-c", "kill -SEGV $$"], 139, "was killed by signal 11 (SIGSEGV)"),
+        (["./missing"], 125, "missing does not exist"),
+    ],
+)
+def test_failures_have_a_shells_exit_codes(pool, command, status, message):
+    done = pool.roost("run", "--", *command, check=False)
+    assert done.returncode == status
+    assert message in done.stderr
+
+
+def test_a_job_that_no_worker_could_run_is_refused(pool):
+    done = pool.roost("run", "--cpus=5", "--", "true", check=False)
+    assert (done.returncode, done.stderr) == (125, "roost: the job cannot run: no worker has 5 CPUs\n")
+    assert pool.jobs() == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_job_ends_when_its_client_does(pool, number):
+    with pool.popen("run", "--", "sh", "-c", "echo $ROOST_JOB_ID; sleep 600") as run:
+        id = run.stdout.readline().strip()
+        run.send_signal(number)
+    assert pool.finish(id)["state"] == "cancelled"
+
+
+def test_a_closed_pipe_ends_the_job_quietly(pool):
+    with pool.popen("run", "--", "sh", "-c", "echo $ROOST_JOB_ID; yes") as run:
+        id = run.stdout.readline().strip()
+        run.stdout.close()
+        assert (run.wait(30), run.stderr.read()) == (141, "")
+    assert pool.finish(id)["state"] == "cancelled"
+
+
+def test_a_run_waits_its_turn(pool):
+    blocker = pool.submit("sleep 600", "--cpus=4")
+    with pool.popen("run", "--", "echo", "my turn") as run:
+        until(lambda: [job["state"] for job in pool.jobs()] == ["running", "waiting"])
+        pool.roost("cancel", blocker)
+        assert run.communicate(timeout=30)[0] == "my turn\n"
+
+
+def test_a_job_inherits_only_its_three_streams_and_default_signals(pool):
+    assert pool.sh("ls /proc/$$/fd").stdout.split() == ["0", "1", "2"]
+    masks = pool.roost("run", "--", "grep", "^Sig[BI]", "/proc/self/status").stdout.split()[1::2]
+    assert [int(mask, 16) & 0x7FFFFFFF for mask in masks] == [0, 0]
