@@ -151,3 +151,27 @@ def test_a_store_that_cannot_be_read_is_refused_and_left_alone(make_pool, damage
     done = pool.roost("pool", "start", "--dir", pool.folder, check=False)
     assert (done.returncode, store.read_bytes(), pool.processes()) == (1, before, [])
     assert message in done.stderr
+
+
+def test_a_head_whose_disk_is_full_says_so_and_carries_on_when_there_is_room(make_pool, shared):
+    pool = make_pool()
+    pool.stop()
+    state = pool.folder / "head"
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2M", "roost-test", state], check=True)
+    try:
+        pool.start()
+        id = pool.submit(GATED, cwd=shared)
+        pool.says(id, "up")
+        with pool.popen("wait", id) as waiting:
+            with suppress(OSError):
+                (state / "filler").write_bytes(bytes(4 << 20))
+            for command in (["submit", "/bin/true"], ["jobs"]):
+                refused = pool.roost(*command, check=False)
+                assert (refused.returncode, refused.stdout) == (1, "")
+                assert "cannot write to its store: database or disk is full" in refused.stderr
+            (shared / "go").touch()
+            (state / "filler").unlink()
+            assert "exited with code 5" in waiting.communicate(timeout=30)[1]
+    finally:
+        pool.stop()
+        subprocess.run(["umount", state], check=True)

@@ -44,7 +44,7 @@ class Uplink:
 
     async def forward(self, caller: Caller | None, request: Raw, *, patient: bool = False) -> Raw:
         """A head that is there may take as long as it needs."""
-        forward = Forward(next(self._numbers), caller, request)
+        forward = Forward(next(self._numbers), caller, request, patient)
         answer: asyncio.Future[Raw] = asyncio.get_running_loop().create_future()
         self._pending[forward.number] = forward, answer
         unsent_in = None if self._link else self._sessions

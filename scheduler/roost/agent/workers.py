@@ -96,5 +96,7 @@ class Workers:
                     return False
                 return True
 
-            task = tasks.ReceiveOutputs(granted.spec, str(request.attempt), links=not granted.delegated)
+            task = tasks.ReceiveOutputs(
+                granted.spec, str(request.attempt), granted.disk if granted.delegated else None
+            )
             await tasks.perform(self._owners.helpers, task, account, stream, may_commit=still_current)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from roost.ce.errors import Refused
 from roost.client.api import Client
-from roost.model.errors import RoostError, Unreachable
+from roost.model.errors import NoSuchJob, RoostError, Unreachable
 from roost.model.job import JobId, Jobs
 from roost.model.node import NodeView
 from roost.model.spec import JobArray, JobSpec
@@ -85,8 +85,6 @@ class Batch:
 def _job(client: Client, account: str, submission: int) -> Jobs | None:
     try:
         view = next(client.jobs(JobId(submission, 0)))
-    except RoostError as error:
-        if str(error).startswith("there is no job"):
-            return None
-        raise
+    except NoSuchJob:
+        return None
     return view.jobs if view.owner == account else None

@@ -43,6 +43,9 @@ class Engine:
         self.scheduler = Scheduler(config.settings, saved.last_submission, saved.last_event)
         self.scheduler.restore(saved.submissions, saved.ranges, saved.machines)
         self.workers: dict[str, WorkerLink] = {}
+        #: Why commits are failing, while they are, and what to call on each failure.
+        self.trouble = ""
+        self.on_trouble: Callable[[], None] = lambda: None
         self._writer = ThreadPoolExecutor(1, "commit")
         self._reader = ThreadPoolExecutor(1, "query")
         self._work = asyncio.Event()
@@ -126,14 +129,19 @@ class Engine:
         batch = prepare(changes)
         while True:
             try:
-                return await asyncio.get_running_loop().run_in_executor(
-                    self._writer, self.store.commit, batch
-                )
+                await asyncio.get_running_loop().run_in_executor(self._writer, self.store.commit, batch)
+                break
             except sqlite3.OperationalError as error:
-                log.error(
-                    "cannot write to the store in %s, so nothing moves: %s", self.config.state_dir, error
-                )
-                await asyncio.sleep(2)
+                if not self.trouble:
+                    log.error(
+                        "cannot write to the store in %s, so nothing moves: %s", self.config.state_dir, error
+                    )
+                self.trouble = f"the head on {self.config.name} cannot write to its store: {error}"
+                self.on_trouble()
+                await asyncio.sleep(1)
+        if self.trouble:
+            log.info("the store can be written again")
+            self.trouble = ""
 
     def _announce(self, changes: Changes) -> None:
         for event in changes.events:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from roost.head.access import Asker
 from roost.head.engine import Engine
-from roost.model.errors import RoostError
+from roost.model.errors import NoSuchJob
 from roost.model.job import JobId, Jobs, JobView, State
 from roost.model.node import NodeView
 from roost.policy.backlog import Line
@@ -23,13 +23,13 @@ _EVENTS_SHOWN = 50
 
 
 async def owner_of(engine: Engine, job: JobId) -> str:
-    """Raises RoostError if there has never been such a job."""
+    """Raises NoSuchJob if there has never been such a job."""
     ledger = engine.scheduler.ledger
     if ledger.find(job):
         return ledger.entries[job.submission].submission.owner
     views = await engine.query(lambda store: store.finished(job, 1))
     if not views:
-        raise RoostError(f"there is no job {job}")
+        raise NoSuchJob(f"there is no job {job}")
     return views[0].owner
 
 

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import OrderedDict
 
-from msgspec import DecodeError, Raw, msgpack
+from msgspec import DecodeError, msgpack
 
 from roost.core.admission import admit
 from roost.core.ledger import Entry
@@ -13,11 +13,11 @@ from roost.head import joblogs, queries
 from roost.head.access import Asker, identify
 from roost.head.engine import Engine
 from roost.model.errors import RoostError, Unreachable
-from roost.model.job import Caller, JobId, State, Submission
+from roost.model.job import JobId, State, Submission
 from roost.model.node import Sharing
 from roost.wire import calls
 from roost.wire.calls import Message, Refusal
-from roost.wire.messages import Authorise, Authorised, AwaitLogs, Connect, Dial, NextLogPage
+from roost.wire.messages import Authorise, Authorised, AwaitLogs, Connect, Dial, Forward, NextLogPage
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +45,24 @@ class Requests:
         self._engine = engine
         self._scheduler = engine.scheduler
         self._tokens = OrderedDict(engine.store.recent_tokens(_REMEMBERED_TOKENS))
+        self._impatient: set[asyncio.Timeout] = set()
+        engine.on_trouble = self._give_up
 
-    async def answer(self, host: str, sharing: Sharing, caller: Caller | None, raw: Raw) -> Message:
+    async def answer(self, host: str, sharing: Sharing, forward: Forward) -> Message:
+        engine = self._engine
+        if engine.trouble and not forward.patient:
+            return calls.refusal(Unreachable(engine.trouble))
         try:
-            request = _decode(raw)
-            if caller is None:
-                reply: Message = await self._for_agent(host, request)
-            else:
-                reply = await self._for_person(identify(self._engine.config, host, caller), sharing, request)
+            async with asyncio.timeout(None) as patience:
+                if not forward.patient:
+                    self._impatient.add(patience)
+                try:
+                    reply = await self._dispatch(host, sharing, forward)
+                    await engine.committed()
+                finally:
+                    self._impatient.discard(patience)
+        except TimeoutError:
+            return calls.refusal(Unreachable(f"{engine.trouble}; the request may take effect once it can"))
         except DecodeError as error:
             return Refusal(f"the head does not understand the request: {error}")
         except RoostError as error:
@@ -60,8 +70,17 @@ class Requests:
         except Exception:
             log.exception("a request from %s failed", host)
             return Refusal("the head failed on this request; its log has the details")
-        await self._engine.committed()
         return reply
+
+    def _give_up(self) -> None:
+        while self._impatient:
+            self._impatient.pop().reschedule(0)
+
+    async def _dispatch(self, host: str, sharing: Sharing, forward: Forward) -> Message:
+        request = _decode(forward.request)
+        if forward.caller is None:
+            return await self._for_agent(host, request)
+        return await self._for_person(identify(self._engine.config, host, forward.caller), sharing, request)
 
     async def _for_agent(self, host: str, request: Message) -> Message:
         match request:
@@ -76,11 +95,14 @@ class Requests:
     def _authorise(self, host: str, request: Authorise) -> Authorised:
         jobs = self._scheduler.placed.get(request.node, {}).get(request.attempt)
         entry = jobs and self._scheduler.ledger.entries[jobs.submission]
-        if not jobs or not entry or entry.submission.host != host:
+        if not jobs or not jobs.grant or not entry or entry.submission.host != host:
             raise RoostError(f"{request.attempt} is not a current attempt on {request.node}")
         submission = entry.submission
         return Authorised(
-            submission.files_account, entry.spec(jobs), submission.files_account != submission.owner
+            submission.files_account,
+            entry.spec(jobs),
+            submission.files_account != submission.owner,
+            jobs.grant.disk,
         )
 
     async def _for_person(self, asker: Asker, sharing: Sharing, request: Message) -> Message:

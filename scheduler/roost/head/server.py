@@ -143,7 +143,7 @@ class Server:
 
         async def answer(forward: Forward) -> None:
             try:
-                reply = await self._requests.answer(name, hello.sharing, forward.caller, forward.request)
+                reply = await self._requests.answer(name, hello.sharing, forward)
                 link.send(Answer(forward.number, Raw(frames.encode(reply))))
             finally:
                 pending.pop(forward.number, None)

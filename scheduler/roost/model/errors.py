@@ -17,6 +17,10 @@ class Unreachable(RoostError):
     """The other side did not answer. Asking again later may work."""
 
 
+class NoSuchJob(RoostError):
+    """The head has never had a job with that id."""
+
+
 def did_you_mean(word: str, choices: list[str]) -> str:
     """A clause that names the nearest choice, or nothing if none is near."""
     from difflib import get_close_matches

@@ -66,7 +66,7 @@ def _transfer(task: tasks.Task, channel: Channel, control: Channel) -> str:
         case tasks.SendOutputs():
             return outputs.send(task.spec, task.root, channel, streams_only=task.streams_only)
         case tasks.ReceiveOutputs():
-            outputs.receive(task.spec, task.label, channel, may_commit, links=task.links)
+            outputs.receive(task.spec, task.label, channel, may_commit, task.allowance)
         case tasks.SendFrom():
             with open(task.path, "rb") as file:
                 channel.socket.sendfile(file, task.offset)

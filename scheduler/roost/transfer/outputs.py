@@ -65,11 +65,11 @@ def _changed(folder: str, manifest: inputs.Manifest, *, folders: bool) -> Iterat
 
 
 def receive(
-    spec: JobSpec, label: str, channel: Channel, may_commit: Callable[[], None], *, links: bool
+    spec: JobSpec, label: str, channel: Channel, may_commit: Callable[[], None], allowance: int | None
 ) -> None:
     """Write beside each destination, and rename into place once `may_commit` has returned."""
-    receiver = Receiver(channel)
-    delivery = _Delivery(spec, label, links=links)
+    receiver = Receiver(channel, allowance)
+    delivery = _Delivery(spec, label, links=allowance is None)
     try:
         for entry in receiver.entries():
             delivery.add(entry, receiver)

@@ -9,6 +9,7 @@ from msgspec import Struct, msgpack
 
 from roost.model.errors import RoostError
 from roost.model.text import printable
+from roost.model.units import format_size
 from roost.wire import frames
 
 _CHUNK = 1 << 20
@@ -107,8 +108,9 @@ class Sender:
 
 
 class Receiver:
-    def __init__(self, channel: frames.Channel) -> None:
+    def __init__(self, channel: frames.Channel, allowance: int | None = None) -> None:
         self._channel = channel
+        self._allowance, self._received = allowance, 0
         self._in_file = self._ended = False
 
     def entries(self) -> Iterator[Entry]:
@@ -127,6 +129,9 @@ class Receiver:
 
     def copy_to(self, file: BinaryIO) -> None:
         while chunk := self._chunk():
+            self._received += len(chunk)
+            if self._allowance is not None and self._received > self._allowance:
+                raise RoostError(f"it is larger than the job's disk limit of {format_size(self._allowance)}")
             file.write(chunk)
         file.flush()
 

@@ -39,7 +39,8 @@ class SendOutputs(Task):
 class ReceiveOutputs(Task):
     spec: JobSpec
     label: str
-    links: bool
+    #: For a service's files, which no user's quota bounds: the most bytes to accept. Links are then left out.
+    allowance: int | None
 
 
 class SendFrom(Task):

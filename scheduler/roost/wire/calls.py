@@ -5,13 +5,14 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Raw, Struct, msgpack
 
-from roost.model.errors import RoostError, Unreachable
+from roost.model.errors import NoSuchJob, RoostError, Unreachable
 from roost.model.job import Action, Event, Explanation, JobId, JobView, State
 from roost.model.node import NodeView, Sharing
 from roost.model.spec import Amount, JobArray, JobSpec
 
 T = TypeVar("T")
 
+_ERRORS: dict[str, type[RoostError]] = {"unreachable": Unreachable, "no such job": NoSuchJob}
 _decoder = cache(msgpack.Decoder)
 
 Token = Annotated[str, Meta(max_length=64)]
@@ -27,8 +28,8 @@ class Refusal(Message):
     """The answer to any request that fails."""
 
     reason: str
-    #: The head or a worker could not be reached; asking again may work.
-    unreachable: bool = False
+    #: A key of `_ERRORS`, for the failures that callers tell apart.
+    kind: str = ""
 
 
 class Done(Message):
@@ -36,7 +37,9 @@ class Done(Message):
 
 
 def refusal(error: RoostError) -> Refusal:
-    return Refusal(str(error), isinstance(error, Unreachable))
+    return Refusal(
+        str(error), next((kind for kind, known in _ERRORS.items() if isinstance(error, known)), "")
+    )
 
 
 def decode_reply(reply: bytes | Raw, expected: type[T]) -> T:
@@ -44,7 +47,7 @@ def decode_reply(reply: bytes | Raw, expected: type[T]) -> T:
     either: Any = expected | Refusal
     decoded: T | Refusal = _decoder(either).decode(reply)
     if isinstance(decoded, Refusal):
-        raise (Unreachable if decoded.unreachable else RoostError)(decoded.reason)
+        raise _ERRORS.get(decoded.kind, RoostError)(decoded.reason)
     return decoded
 
 

@@ -63,6 +63,8 @@ class Forward(Message):
     #: None for the agent's own requests.
     caller: Caller | None
     request: Raw
+    #: Wait even while the head cannot write to its store.
+    patient: bool = False
 
 
 class Abandon(Message):
@@ -97,6 +99,8 @@ class Authorised(Message):
     spec: JobSpec
     #: The files belong to a service, not to the job's owner.
     delegated: bool
+    #: The job's disk quota.
+    disk: int
 
 
 class AwaitLogs(Message):
