@@ -1,6 +1,5 @@
 """Picks the subcommand, and turns failures into a message and an exit code."""
 
-import os
 import sys
 
 #: The module and function of each subcommand, and its line in the help.
@@ -22,6 +21,31 @@ COMMANDS = {
 
 
 def main() -> int:
+    """Returns the exit code, with all output flushed."""
+    try:
+        try:
+            return _dispatch()
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        return _fail(
+            f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
+        )
+
+
+def _fail(message: str) -> int:
+    from roost.cli.output import complain
+
+    complain(message)
+    return 125 if sys.argv[1:2] == ["run"] else 1
+
+
+def _dispatch() -> int:
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help", "help"):
         if not arguments:
@@ -42,20 +66,7 @@ def main() -> int:
         return 2
     module, function, _ = COMMANDS[name]
     command = getattr(__import__(f"roost.cli.{module}", fromlist=[function]), function)
-    from roost.cli.output import complain
-
     try:
-        status: int = command(arguments)
-        sys.stdout.flush()
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return 141
+        return int(command(arguments))
     except RoostError as error:
-        complain(str(error))
-    except OSError as error:
-        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
-    else:
-        return status
-    return 125 if name == "run" else 1
+        return _fail(str(error))

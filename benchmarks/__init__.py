@@ -1,0 +1,1 @@
+"""Roost beside real HTCondor and Slurm, on one machine in one run."""

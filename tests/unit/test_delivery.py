@@ -1,0 +1,76 @@
+"""What the submit host accepts from a worker, over a real socket."""
+
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from roost.model.errors import RoostError
+from roost.model.spec import Files, JobSpec
+from roost.transfer import joblog, outputs
+from roost.transfer.stream import Sender
+from roost.wire.frames import Channel
+
+
+@pytest.fixture
+def deliver(tmp_path):
+    (tmp_path / "source").write_text("new")
+    folder = tmp_path / "job"
+    folder.mkdir()
+    (folder / "result").write_text("old")
+
+    def deliver(names, files, may_commit=lambda: None, allowance=None):
+        ours, theirs = socket.socketpair()
+        with ours, theirs, ThreadPoolExecutor() as threads:
+            threads.submit(
+                outputs.receive,
+                JobSpec(str(folder), "x", files=files),
+                "1",
+                Channel(theirs),
+                may_commit,
+                allowance,
+            )
+            sender = Sender(Channel(ours))
+            for name in names:
+                sender.file(str(tmp_path / "source"), name)
+            problem = sender.finish()
+        return problem, {path.name: path.read_text() for path in folder.iterdir()}
+
+    return deliver
+
+
+DECLARED = Files(outputs=("result",), collect="none")
+
+
+def test_a_declared_output_replaces_the_old_file(deliver):
+    assert deliver(["sandbox/result"], DECLARED) == ("", {"result": "new"})
+
+
+@pytest.mark.parametrize(
+    "name", ["sandbox/other", "io/stdout", "sandbox/result/../../x", "/etc/x", "sandbox"]
+)
+def test_anything_undeclared_fails_the_whole_delivery(deliver, name):
+    problem, files = deliver(["sandbox/result", name], DECLARED)
+    assert name in problem
+    assert files == {"result": "old"}
+
+
+def test_a_stale_attempt_overwrites_nothing(deliver):
+    def stale():
+        raise RoostError("stale")
+
+    assert deliver(["sandbox/result"], DECLARED, stale) == ("stale", {"result": "old"})
+
+
+def test_a_services_files_are_bounded(deliver):
+    problem, files = deliver(["sandbox/a", "sandbox/b"], Files(), allowance=5)
+    assert "larger than the job's disk limit" in problem
+    assert files == {"result": "old"}
+
+
+def test_log_records_of_unknown_fate_are_written_once(tmp_path):
+    log, records = str(tmp_path / "log"), [b"%03d event\n...\n" % n for n in range(4)]
+    joblog.append_all({log: records[:3]}, in_doubt=False)
+    joblog.append_all({log: records[1:], os.devnull: records}, in_doubt=True)
+    assert (tmp_path / "log").read_bytes() == b"".join(records)

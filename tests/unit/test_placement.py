@@ -1,0 +1,140 @@
+"""Which job starts, and where."""
+
+import pytest
+
+from roost.config.settings import HeadSettings
+from roost.core.admission import admit
+from roost.core.scheduler import Scheduler
+from roost.model import template
+from roost.model.errors import RoostError
+from roost.model.job import Outcome, State, Submission
+from roost.model.node import Machine, Sharing
+from roost.model.orders import Start
+from roost.model.spec import Chunk, ExitPolicy, JobArray, JobSpec, Route
+from roost.model.units import GIB
+
+
+class Site:
+    def __init__(self, **machines):
+        self.scheduler = Scheduler(HeadSettings())
+        for name, machine in machines.items():
+            self.scheduler.node_joined(name, machine, [], 0)
+
+    def submit(self, count=1, owner="ann", rows=(), **spec):
+        arrays = [JobArray(JobSpec("/", "x", **spec), count, rows)]
+        submission = Submission(self.scheduler.ledger.next_id(), owner, "login", 0, arrays, owner, "site")
+        self.scheduler.submit(admit(submission, self.scheduler.settings))
+
+    def starts(self):
+        self.scheduler.place(0, 1000)
+        return [(node, order) for node, order in self.scheduler.take_orders() if isinstance(order, Start)]
+
+    def nodes(self):
+        return [node for node, _ in self.starts()]
+
+
+def machine(cpus=1, memory=8, shared=(), domain="site", **attributes):
+    return Machine(Chunk(cpus, memory * GIB, 100 * GIB), attributes, Sharing(shared, domain))
+
+
+def test_rank_chooses_among_the_nodes_that_requirements_leave():
+    site = Site(slow=machine(Speed=1), fast=machine(Speed=3), banned=machine(Speed=9), unknown=machine())
+    site.submit(4, requirements='Machine != "banned"', rank="Speed")
+    assert site.nodes() == ["fast", "slow", "unknown"]
+
+
+def test_without_a_rank_jobs_pack_to_keep_whole_nodes_free():
+    site = Site(a=machine(4), b=machine(4))
+    site.submit(5)
+    assert site.nodes() == ["a", "a", "a", "a", "b"]
+
+
+def test_expressions_see_what_is_left_of_a_slot():
+    site = Site(a=machine(8, memory=8))
+    site.submit(8, chunks=(Chunk(1, GIB),), requirements="Memory > 5 * 1024 && TotalMemory == 8192")
+    assert len(site.starts()) == 3
+
+
+def test_expressions_see_the_jobs_attributes_and_its_request():
+    site = Site(small=machine(2, Tag="x"), large=machine(8, memory=64, Tag="x"), other=machine(8, memory=64))
+    site.submit(attributes={"Want": '"x"', "Ok": "Tag == Want"}, requirements="Ok && RequestMemory >= 8192")
+    assert site.nodes() == ["large"]
+
+
+def test_members_of_an_array_may_each_require_their_own_node():
+    site = Site(a=machine(), b=machine(), c=machine())
+    site.submit(2, rows=(("c",), ("a",)), requirements=f'Machine == "{template.column(0)}"')
+    assert site.nodes() == ["c", "a"]
+
+
+def test_a_job_that_needs_a_shared_folder_runs_only_where_it_is():
+    site = Site(
+        none=machine(), foreign=machine(shared=("/home",), domain="x"), ours=machine(shared=("/home",))
+    )
+    site.submit(3, route=Route(True, ("/home",)))
+    assert site.nodes() == ["ours"]
+
+
+def test_users_share_the_cores_and_each_orders_their_own_jobs():
+    site = Site(a=machine(4))
+    site.submit(100, owner="ann", name="first")
+    site.submit(1, owner="ann", name="urgent", priority=5)
+    site.submit(100, owner="bo", name="later")
+    assert [order.spec.name for _, order in site.starts()] == ["urgent", "later", "first", "later"]
+
+
+def test_a_job_that_does_not_fit_blocks_no_other():
+    site = Site(a=machine(2))
+    site.submit(chunks=(Chunk(3),))
+    site.submit()
+    assert [order.attempt.submission for _, order in site.starts()] == [2]
+
+
+@pytest.mark.parametrize(
+    ("policy", "codes", "state"),
+    [
+        (ExitPolicy(), [1], State.FAILED),
+        (ExitPolicy(retries=2), [1, 1, 1], State.FAILED),
+        (ExitPolicy(retries=2), [1, 0], State.COMPLETED),
+        (ExitPolicy(retries=5, success_code=2), [0, 2], State.COMPLETED),
+        (ExitPolicy(retries=5, retry_until="ExitCode == 13"), [1, 13], State.FAILED),
+        (ExitPolicy(finish_if="ExitCode == 0"), [1, 1, 1, 0], State.COMPLETED),
+        (ExitPolicy(finish_if="NumJobStarts >= 2"), [0, 0], State.COMPLETED),
+        (ExitPolicy(finish_if="Nonsense"), [0], State.COMPLETED),
+        (ExitPolicy(retries=5, hold_if="ExitCode == 9"), [1, 9], State.HELD),
+    ],
+)
+def test_exit_policy(policy, codes, state):
+    site = Site(a=machine())
+    site.submit(on_exit=policy)
+    for code in codes:
+        ((node, order),) = site.starts()
+        site.scheduler.attempt_ended(node, order.attempt, Outcome("exited", code), 0)
+    assert site.starts() == []
+    assert site.scheduler.ledger.changes.events[-1].jobs.state is state
+
+
+def test_only_the_node_that_has_an_attempt_can_end_it():
+    site = Site(a=machine(), b=machine())
+    site.submit()
+    ((_, order),) = site.starts()
+    site.scheduler.attempt_ended("b", order.attempt, Outcome("exited", 0), 0)
+    assert site.scheduler.placed["a"][order.attempt].state is State.RUNNING
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"requirements": "Memory >"}, "requirements is not a valid expression"),
+        ({"arguments": ("a\0b",)}, "NUL"),
+        ({"arguments": (template.column(0),)}, "NUL"),
+        ({"environment": {"A": "x" * (9 << 20)}}, "limited to 8MB"),
+        ({"name": "n" * 256}, "limited to 255"),
+        ({"count": 300_000, "requirements": "ProcId > 0"}, "200,000 jobs with different requests"),
+    ],
+)
+def test_admission_refuses_and_changes_nothing(spec, message):
+    site = Site()
+    with pytest.raises(RoostError, match=message):
+        site.submit(**spec)
+    assert not site.scheduler.ledger.entries

@@ -1,0 +1,185 @@
+"""Random histories of the queue: users, workers that crash and lose messages, and a head that restarts."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from roost.config.settings import Duration, HeadSettings
+from roost.core import invariants
+from roost.core.admission import admit
+from roost.core.scheduler import Scheduler
+from roost.model.job import JobId, Outcome, State, Submission
+from roost.model.node import Machine, Sharing
+from roost.model.orders import Deliver, Forget, Start, Stop
+from roost.model.spec import Chunk, ExitPolicy, JobArray, JobSpec, Route
+from roost.model.units import GIB
+from roost.store.queue import QueueStore, prepare
+
+MACHINES = {
+    "small": Machine(Chunk(2, 4 * GIB, 10 * GIB), {"Fast": False}, Sharing(("/home",))),
+    "large": Machine(Chunk(4, 8 * GIB, 40 * GIB), {"Fast": True}, Sharing(("/home",))),
+}
+nodes = st.sampled_from(sorted(MACHINES))
+specs = st.builds(
+    JobSpec,
+    folder=st.just("/"),
+    executable=st.just("x"),
+    chunks=st.tuples(st.builds(Chunk, st.integers(1, 4), st.sampled_from([0, GIB, 6 * GIB]), st.just(0))),
+    requirements=st.sampled_from(["", "Fast", 'Machine != "small"', "Memory > 1024", "ProcId >= 0"]),
+    priority=st.integers(0, 1),
+    hold=st.booleans(),
+    on_exit=st.sampled_from([ExitPolicy(), ExitPolicy(retries=1)]),
+    route=st.sampled_from([Route(), Route(True, ("/home",))]),
+)
+outcomes = st.sampled_from(
+    [
+        Outcome("exited", 0),
+        Outcome("exited", 1),
+        *(Outcome(k, reason=k) for k in ("failed", "refused", "interrupted", "undelivered")),
+    ]
+)
+
+
+class Site(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory(dir="/dev/shm")
+        self.store = QueueStore(Path(self.folder.name, "queue.db"))
+        #: Each worker's attempts, with the outcome of those that have ended.
+        self.attempts = {name: {} for name in MACHINES}
+        self.sizes, self.started, self.finished = {}, set(), Counter()
+        self.restart_head()
+
+    @rule()
+    def restart_head(self):
+        saved = self.store.load()
+        self.scheduler = Scheduler(HeadSettings(lease=Duration(10)), saved.last_submission, saved.last_event)
+        self.scheduler.restore(saved.submissions, saved.ranges, saved.machines)
+        self.connected = set()
+
+    @rule(
+        owner=st.sampled_from("ab"),
+        arrays=st.lists(st.builds(JobArray, specs, st.integers(1, 4)), min_size=1, max_size=2),
+    )
+    def submit(self, owner, arrays):
+        id = self.scheduler.ledger.next_id()
+        assert id not in self.sizes
+        self.sizes[id] = sum(array.count for array in arrays)
+        self.scheduler.submit(
+            admit(Submission(id, owner, "login", 0, arrays, owner), self.scheduler.settings)
+        )
+        self.settle()
+
+    @rule(
+        action=st.sampled_from(["cancel", "hold", "release"]),
+        back=st.integers(0, 2),
+        index=st.none() | st.integers(0, 4),
+    )
+    def control(self, action, back, index):
+        self.scheduler.control(action, JobId(len(self.sizes) - back, index), action, 0)
+        self.settle()
+
+    @rule(name=nodes, rebooted=st.booleans())
+    def join(self, name, rebooted=False):
+        if rebooted:
+            self.attempts[name].clear()
+        self.connected.add(name)
+        self.scheduler.node_joined(name, MACHINES[name], list(self.attempts[name]), 0)
+        for attempt, outcome in self.attempts[name].items():
+            if outcome:
+                self.scheduler.attempt_ended(name, attempt, outcome, 0)
+        self.settle()
+
+    @rule(name=nodes, served=st.sampled_from([0, 10]))
+    def leave(self, name, served):
+        self.connected.discard(name)
+        self.scheduler.node_left(name)
+        self.scheduler.tick(served, 0)
+        self.settle()
+
+    @rule(name=nodes, outcome=outcomes, orders_arrive=st.booleans())
+    def end_one(self, name, outcome, orders_arrive=True):
+        if attempt := next((a for a, ended in self.attempts[name].items() if not ended), None):
+            self.report(name, attempt, outcome)
+            if not orders_arrive:
+                self.connected.discard(name)
+                self.settle()
+                self.scheduler.node_left(name)
+        self.settle()
+
+    def report(self, name, attempt, outcome):
+        self.attempts[name][attempt] = outcome
+        if name in self.connected:
+            self.scheduler.attempt_ended(name, attempt, outcome, 0)
+
+    def settle(self):
+        """What the head's engine and the workers do."""
+        while self.scheduler.place(0, 3) or self.scheduler.ledger.changes or self.scheduler.orders:
+            changes = self.scheduler.ledger.take_changes()
+            self.store.commit(prepare(changes))
+            for view in changes.finished:
+                self.finished.update(
+                    (view.jobs.submission, n) for n in range(view.jobs.first, view.jobs.stop)
+                )
+            for name, order in self.scheduler.take_orders():
+                if name in self.connected:
+                    self.obey(name, order)
+
+    def obey(self, name, order):
+        attempts = self.attempts[name]
+        if isinstance(order, Start):
+            assert order.attempt not in self.started
+            self.started.add(order.attempt)
+            attempts[order.attempt] = None
+        elif isinstance(order, Forget):
+            attempts.pop(order.attempt, None)
+        elif isinstance(order, Stop):
+            self.report(name, order.attempt, attempts[order.attempt] or Outcome("stopped"))
+        elif isinstance(order, Deliver):
+            self.report(name, order.attempt, Outcome("exited", 0))
+
+    @invariant()
+    def every_job_is_in_exactly_one_place(self):
+        invariants.check(self.scheduler)
+        live = [jobs for entry in self.scheduler.ledger.entries.values() for jobs in entry.ranges]
+        found = self.finished + Counter(
+            (jobs.submission, n) for jobs in live for n in range(jobs.first, jobs.stop)
+        )
+        assert found == Counter((id, n) for id, size in self.sizes.items() for n in range(size))
+        assert list(self.store.load().ranges) == live
+
+    @invariant()
+    def no_waiting_job_would_fit(self):
+        assert not any(
+            line.matcher.best(self.scheduler.fleet, None, 0) for line in self.scheduler.backlog.lines.values()
+        )
+
+    def teardown(self):
+        """Left in peace, every job finishes."""
+        for name in MACHINES:
+            self.join(name)
+        for _ in range(sum(self.sizes.values()) * 2):
+            for id, entry in list(self.scheduler.ledger.entries.items()):
+                if any(jobs.state is State.HELD for jobs in entry.ranges):
+                    self.scheduler.control("release", JobId(id), "", 0)
+            for name in MACHINES:
+                self.end_one(name, Outcome("exited", 0))
+        assert not self.scheduler.ledger.entries
+        assert not any(self.attempts.values())
+        self.store.close()
+        self.folder.cleanup()
+
+
+TestSite = Site.TestCase
+TestSite.settings = settings(
+    max_examples=150,
+    stateful_step_count=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
