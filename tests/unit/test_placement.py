@@ -83,6 +83,21 @@ def test_users_share_the_cores_and_each_orders_their_own_jobs():
     assert [order.spec.name for _, order in site.starts()] == ["urgent", "later", "first", "later"]
 
 
+def test_priority_gives_no_advantage_over_other_users():
+    site = Site(a=machine(1))
+    site.submit(owner="ann")
+    site.submit(owner="bo", priority=1000)
+    assert [order.owner for _, order in site.starts()] == ["ann"]
+
+
+def test_a_job_that_no_node_could_run_starts_when_one_joins():
+    site = Site(a=machine(2))
+    site.submit(chunks=(Chunk(3),))
+    assert site.nodes() == []
+    site.scheduler.node_joined("b", machine(3), [], 0)
+    assert site.nodes() == ["b"]
+
+
 def test_a_job_that_does_not_fit_blocks_no_other():
     site = Site(a=machine(2))
     site.submit(chunks=(Chunk(3),))

@@ -9,7 +9,7 @@ from roost.agent.owners import Owners
 from roost.agent.uplink import Uplink
 from roost.dialects.htcondor.eventlog import records
 from roost.model.errors import RoostError
-from roost.transfer import tasks
+from roost.transfer import supervision, tasks
 from roost.wire.messages import AwaitLogs, LogPage, LogsDue, NextLogPage
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class JobLogs:
                     record.encode() for record in records(event, index, self._host)
                 )
         task = tasks.AppendLogs(logs, in_doubt=name not in self._settled)
-        result = await tasks.perform(self._owners.helpers, task, await self._owners.account(name))
+        result = await supervision.perform(self._owners.helpers, task, await self._owners.account(name))
         if result.problem:
             raise RoostError(result.problem)
         if result.note:

@@ -5,7 +5,7 @@ from roost.isolation import accounts
 from roost.isolation.accounts import Account
 from roost.isolation.spawner import Spawner
 from roost.model.errors import RoostError
-from roost.transfer.tasks import HELPER
+from roost.transfer.supervision import HELPER
 
 
 class Owners:

@@ -13,7 +13,7 @@ from roost.agent.uplink import Uplink
 from roost.config.daemons import AgentConfig
 from roost.model.errors import RoostError, Unreachable
 from roost.model.job import Caller
-from roost.transfer import tasks
+from roost.transfer import supervision, tasks
 from roost.wire import calls, tls
 from roost.wire.messages import Authorise, Authorised, Connect, Join, Transfer
 from roost.wire.streams import BROKEN, Stream
@@ -81,7 +81,7 @@ class Workers:
         account = await self._owners.account(granted.account)
         stream.send(calls.Done())
         if request.direction == "in":
-            await tasks.perform(self._owners.helpers, tasks.SendInputs(granted.spec), account, stream)
+            await supervision.perform(self._owners.helpers, tasks.SendInputs(granted.spec), account, stream)
             return
         job = request.attempt.submission, request.attempt.index
         lock = self._deliveries.setdefault(job, asyncio.Lock())
@@ -99,4 +99,4 @@ class Workers:
             task = tasks.ReceiveOutputs(
                 granted.spec, str(request.attempt), granted.disk if granted.delegated else None
             )
-            await tasks.perform(self._owners.helpers, task, account, stream, may_commit=still_current)
+            await supervision.perform(self._owners.helpers, task, account, stream, may_commit=still_current)

@@ -6,7 +6,6 @@ must be told in `orders`; the caller sends those only once the changes are on di
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
 from typing import Any
 
 from roost.config.settings import HeadSettings
@@ -16,10 +15,11 @@ from roost.core.transitions import TABLE, Trigger
 from roost.model.job import Action, AttemptId, JobId, Jobs, Outcome, State, Submission, Usage
 from roost.model.node import Machine
 from roost.model.orders import Deliver, Forget, Order, Start, Stop
+from roost.model.spec import Chunk
 from roost.model.units import format_duration
 from roost.policy.backlog import Backlog
 from roost.policy.fleet import Fleet
-from roost.policy.placement import plan
+from roost.policy.placement import Round
 
 _INTENTS = {"cancel": State.CANCELLED, "hold": State.HELD, "release": State.WAITING}
 
@@ -70,8 +70,8 @@ class Scheduler:
 
     def place(self, now: float, most: int) -> bool:
         """Start up to `most` jobs. Returns whether there may be more to start."""
-        count = 0
-        for jobs, node, grant in islice(plan(self.backlog, self.fleet, self.running_cpus, now), most):
+
+        def start(jobs: Jobs, node: str, grant: Chunk) -> None:
             job = self._single_out(jobs, jobs.first)
             job.exit_code = job.signal = job.usage = None
             self._move(
@@ -82,14 +82,15 @@ class Scheduler:
                 job.attempt_id, entry.submission.owner, entry.submission.host, entry.spec(job), grant
             )
             self.orders.append((node, order))
-            count += 1
-        return count == most
+
+        return Round(self.backlog, self.fleet, self.running_cpus, start, now).run(most)
 
     def node_joined(self, name: str, machine: Machine, attempts: Iterable[AttemptId], now: float) -> None:
         """A worker has connected, and lists every attempt that it has."""
         known = self.fleet.node(name).kind
         if known is None or known.machine != machine:
             self.ledger.changes.machines[name] = machine
+            self.backlog.unpark()
         self.fleet.describe(name, machine, up=True)
         self._silence.pop(name, None)
         placed, present = dict(self.placed.get(name, {})), dict.fromkeys(attempts)

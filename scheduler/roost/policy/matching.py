@@ -41,6 +41,8 @@ def has_shared_paths(demand: Demand, machine: Machine) -> bool:
 class Matcher:
     """Remembers its verdict on each kind of node, unless the expressions look at what changes."""
 
+    __slots__ = ("_by_name", "_grants", "_ranks", "demand", "volatile")
+
     def __init__(self, demand: Demand) -> None:
         self.demand = demand
         names = names_used((demand.requirements, demand.rank), dict(demand.attributes))

@@ -64,21 +64,19 @@ class Duplex:
         self._sources = {stream: _Flow(descriptor) for stream, descriptor in sources.items()}
         self._sinks = {stream: _Flow(descriptor) for stream, descriptor in sinks.items()}
         self._beside_job = beside_job
-        self._outgoing = bytearray()
+        self._connection: socket.socket | None = None
+        self._incoming, self._outgoing = bytearray(), bytearray()
+        self._finishing = False
 
     def run(self, connection: socket.socket, interrupt: socket.socket | None = None) -> bool:
-        """Returns whether the job's output is complete; if not, the connection broke or `interrupt` is readable."""
-        connection.setblocking(False)
+        """Returns whether the job's output is complete.
+
+        If not, the connection broke, or `interrupt` is readable and the same connection can go on.
+        """
+        if connection is not self._connection:
+            self._begin(connection)
         peer, alarms = connection.fileno(), [interrupt.fileno()] if interrupt else []
-        incoming = bytearray()
-        self._outgoing.clear()
-        for flow in self._sources.values():
-            for chunk in flow.chunks:
-                self._send(chunk)
-        for stream, flow in self._sinks.items():
-            self._send(_Written(stream, flow.written))
-        finishing = False
-        while not finishing or self._outgoing:
+        while not self._finishing or self._outgoing:
             sources = {
                 f.descriptor: s
                 for s, f in self._sources.items()
@@ -96,10 +94,10 @@ class Duplex:
                 if peer in readable:
                     if not (data := connection.recv(_WINDOW)):
                         return False
-                    incoming += data
+                    self._incoming += data
             except ConnectionError:
                 return False
-            if self._take(incoming):
+            if self._take(self._incoming):
                 return True
             for descriptor in sources.keys() & readable:
                 self._read(sources[descriptor])
@@ -107,12 +105,23 @@ class Duplex:
                 self._write(sinks[descriptor])
             if (
                 self._beside_job
-                and not finishing
+                and not self._finishing
                 and all(f.ended and not f.chunks for f in self._sources.values())
             ):
-                finishing = True
+                self._finishing = True
                 self._send(_Bye())
         return True
+
+    def _begin(self, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        self._connection, self._finishing = connection, False
+        self._incoming.clear()
+        self._outgoing.clear()
+        for flow in self._sources.values():
+            for chunk in flow.chunks:
+                self._send(chunk)
+        for stream, flow in self._sinks.items():
+            self._send(_Written(stream, flow.written))
 
     def _send(self, message: Struct) -> None:
         self._outgoing += frames.frame(frames.encode(message))

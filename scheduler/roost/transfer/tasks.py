@@ -1,21 +1,8 @@
-"""What a daemon may ask a helper process to do, and how it asks."""
+"""What a daemon may ask a helper process to do, and what it hears back."""
 
-import asyncio
-import socket
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import closing
+from msgspec import Struct
 
-from msgspec import DecodeError, Struct, msgpack
-
-from roost.isolation.accounts import Account
-from roost.isolation.cell import View
-from roost.isolation.spawner import Spawner
-from roost.model.errors import RoostError
 from roost.model.spec import JobSpec
-from roost.wire import frames
-from roost.wire.streams import BROKEN, Stream, relay
-
-HELPER = "roost.transfer.helper"
 
 
 class Task(Struct, tag=True):
@@ -76,60 +63,3 @@ class Result(Struct, tag=True):
 
 class MayCommit(Struct, tag=True):
     """A helper's question. The answer is a bool."""
-
-
-_report = msgpack.Decoder(Result | MayCommit).decode
-
-
-async def start(
-    spawner: Spawner,
-    task: Task,
-    account: Account,
-    descriptors: Sequence[socket.socket | int] = (),
-    inside: tuple[View, int] | None = None,
-) -> Stream:
-    """Start a helper as the account, and return its control connection. Sockets among `descriptors` are given away.
-
-    `inside` is a job's view of the files, and the root of its volume.
-    """
-    ours, theirs = socket.socketpair()
-    passed = [theirs, *descriptors, *(inside[1:] if inside else ())]
-    request = {"identity": account.identity, "view": inside and inside[0], "task": frames.encode(task)}
-    try:
-        await spawner.spawn(request, [item if isinstance(item, int) else item.fileno() for item in passed])
-    except BaseException:
-        ours.close()
-        raise
-    finally:
-        for item in passed:
-            if isinstance(item, socket.socket):
-                item.close()
-    return await Stream.of(ours)
-
-
-async def perform(
-    spawner: Spawner,
-    task: Task,
-    account: Account,
-    remote: Stream | None = None,
-    inside: tuple[View, int] | None = None,
-    may_commit: Callable[[], Awaitable[bool]] | None = None,
-) -> Result:
-    """Run a helper to its end. Its traffic with a remote peer is relayed, so that it never holds the node's key."""
-    connection, relaying = [], None
-    if remote:
-        ours, theirs = socket.socketpair()
-        connection, relaying = [theirs], asyncio.create_task(relay(remote, await Stream.of(ours)))
-    try:
-        with closing(await start(spawner, task, account, connection, inside)) as control:
-            while isinstance(report := _report(await control.receive()), MayCommit):
-                control.send(bool(may_commit and await may_commit()))
-        if relaying:
-            await relaying
-    except (*BROKEN, DecodeError, RoostError) as error:
-        return Result(f"a helper process failed: {error}", broken=True)
-    finally:
-        if relaying:
-            relaying.cancel()
-    assert isinstance(report, Result)
-    return report

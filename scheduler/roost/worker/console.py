@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from roost.isolation.accounts import Account
-from roost.transfer import console, tasks
+from roost.transfer import console, supervision, tasks
 from roost.wire.streams import Stream, relay
 from roost.wire.unix import connect_unix, listen_unix
 from roost.worker.node import Node
@@ -29,7 +29,7 @@ class Console:
                 for descriptor in streams:  # Or the job could not open /dev/stdout.
                     os.fchown(descriptor, account.uid, account.gid)
             listener = listen_unix(self._path, 0o600)
-            (await tasks.start(node.helpers, tasks.Console(), account, [listener, *ends])).close()
+            (await supervision.start(node.helpers, tasks.Console(), account, [listener, *ends])).close()
         except BaseException:
             ends += streams
             raise

@@ -16,7 +16,7 @@ from roost.isolation.volume import Volume
 from roost.isolation.volumes import Volumes
 from roost.model.errors import RoostError
 from roost.model.node import Endpoint, Machine
-from roost.transfer.tasks import HELPER
+from roost.transfer.supervision import HELPER
 from roost.wire import tls
 from roost.wire.unix import connect_unix, peer_credentials
 from roost.worker import machine

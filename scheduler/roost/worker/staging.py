@@ -9,7 +9,7 @@ from roost.isolation.accounts import Account
 from roost.isolation.volume import Volume
 from roost.model.errors import RoostError, Unreachable
 from roost.model.orders import Start
-from roost.transfer import layout, tasks
+from roost.transfer import layout, supervision, tasks
 from roost.wire import tls
 from roost.wire.calls import Done, decode_reply
 from roost.wire.messages import Join, Transfer
@@ -80,7 +80,7 @@ class Staging:
     async def _run(self, remote: Stream, task: tasks.Task) -> tasks.Result:
         node, volume = self._node, self._volume
         view = node.view(volume)
-        return await tasks.perform(
+        return await supervision.perform(
             node.helpers, task, self._account, remote, (view, volume.root) if view else None
         )
 
