@@ -67,11 +67,12 @@ def test_links_to_roots_files_do_no_harm(pool, user1, where, request):
     target = folder / "roots"
     target.write_text("untouched")
     target.chmod(0o600)
-    for name in ("out", "log", "in"):
-        (folder / name).symlink_to(target)
     for commands in ("output = out\nlog = log", "input = in\noutput = copy"):
         text = f"executable = /bin/sh\narguments = \"-c 'cat; echo x'\"\n{commands}\nhold = true\nqueue\n"
         id = pool.submit_file(text, cwd=folder, user=user1)
+        for name in {"out", "log", "in"} & set(commands.split()):  # Once submission can no longer object.
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).symlink_to(target)
         pool.roost("release", id)
         assert "Permission denied" in pool.reach(id, "held")["reason"]
     assert (target.read_text(), target.stat().st_uid, (folder / "copy").exists()) == ("untouched", 0, False)
@@ -79,7 +80,7 @@ def test_links_to_roots_files_do_no_harm(pool, user1, where, request):
 
 def test_a_job_cannot_have_roots_file_sent_back(pool, user1, private):
     id = pool.submit("ln -s /etc/shadow leak", user=user1)
-    assert "Permission denied" in pool.reach(id, "held")["reason"]
+    assert "an output was left out: leak: Permission denied" in pool.finish(id)["reason"]
     assert not os.path.lexists(private / "leak")
 
 

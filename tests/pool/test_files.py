@@ -142,3 +142,74 @@ def test_rows_that_name_shared_and_private_files_each_get_their_route(pool, shar
     )
     pool.roost("wait", pool.submit_file(text, cwd=shared))
     assert [(shared / f"o{n}").read_text() for n in range(3)] == ["shared", "private", "shared"]
+
+
+def test_a_link_that_a_job_makes_replaces_the_old_link_not_its_target(pool, private):
+    write(private, {"run1": "one"})
+    (private / "latest").symlink_to("run1")
+    pool.sh('printf two >run2; ln -s run2 latest; ln -s "$PWD/run2" absolute')
+    assert contents(private) == {"run1": "one", "run2": "two", "latest": "two", "absolute": "two"}
+    assert [os.readlink(private / name) for name in ("latest", "absolute")] == ["run2", "run2"]
+
+
+def test_a_commands_inputs_keep_their_paths_shared_or_not(pool, private, shared):
+    for folder in (private, shared):
+        write(folder, {"data/t": "raw", "t": "mine", "bin/go": "#!/bin/sh\nprintf +more >>data/t"})
+        (folder / "bin/go").chmod(0o755)
+        pool.roost("run", "--input=data/t", "--", "bin/go", cwd=folder)
+        assert ((folder / "data/t").read_text(), (folder / "t").read_text()) == ("raw+more", "mine")
+
+
+def test_a_python_script_imports_its_neighbours(pool, private, shared):
+    for folder in (private, shared):
+        write(
+            folder,
+            {"src/helper.py": "x = 42", "src/a.py": "#!/usr/bin/env python3\nimport helper; print(helper.x)"},
+        )
+        id = pool.roost("submit", "--input=src/", "src/a.py", cwd=folder).stdout.strip()
+        pool.roost("wait", id)
+        assert pool.roost("logs", id).stdout == "42\n"
+
+
+def test_two_outputs_of_one_name_both_survive(pool, private):
+    job = run(pool, "echo stream; echo file >out", "output = out")
+    assert "the second is saved as" in job["reason"]
+    assert sorted(contents(private).values()) == ["file\n", "stream\n"]
+
+
+def test_two_inputs_of_one_name_hold_the_job(pool, private):
+    write(private, {"a/f": "1", "b/f": "22"})
+    id = pool.submit_file("executable = /bin/true\ntransfer_input_files = a/, b/\nqueue\n")
+    assert "two different inputs are called f" in pool.reach(id, "held")["reason"]
+
+
+def test_files_that_a_job_made_unreadable_still_arrive(pool, private, user1):
+    pool.sh("mkdir d; printf 1 >d/f; printf 2 >g; chmod 0 d/f d g", user=user1)
+    assert contents(private) == {"d/f": "1", "g": "2"}
+
+
+def test_delivery_keeps_privacy_times_holes_and_write_protection(pool, private, user1):
+    pool.sh("echo old >res; chmod 600 res; echo precious >ro; chmod 444 ro", user=user1)
+    pool.sh("echo new >res; touch -d @1000000000 res; truncate -s 100M sparse", user=user1)
+    res, sparse = (private / "res").stat(), (private / "sparse").stat()
+    assert (res.st_mode & 0o777, res.st_mtime, sparse.st_size, sparse.st_blocks) == (0o600, 1e9, 100 << 20, 0)
+    done = pool.sh("mkdir new; echo x >ro", user=user1, check=False)
+    assert "its output is kept" in done.stderr
+    assert ((private / "ro").read_text(), (private / "new").exists()) == ("precious\n", False)
+
+
+def test_a_pipe_in_place_of_a_file_blocks_nothing(pool, private):
+    os.mkfifo(private / "pipe")
+    for commands in ("output = pipe", "input = pipe"):
+        id = pool.submit_file(f"executable = /bin/echo\n{commands}\nqueue\n")
+        assert f"{private}/pipe" in pool.reach(id, "held")["reason"]
+
+
+def test_a_script_that_runs_out_of_time_returns_its_files_so_far(pool, private):
+    assert pool.finish(pool.submit("printf half >result; sleep 600", "--walltime=1"))["state"] == "failed"
+    assert (private / "result").read_text() == "half"
+
+
+def test_a_job_cannot_submit_from_a_folder_that_only_it_can_see(pool):
+    done = pool.roost("submit", "/bin/true", env={"ROOST_SANDBOX": "/run/roost-job/sandbox"}, check=False)
+    assert "must keep that job's files in a shared folder" in done.stderr

@@ -83,9 +83,10 @@ def _owner(process):
 
 
 def test_a_job_cannot_touch_what_confines_it(pool, user1):
-    attempts = ["rm -f ../ballast", ": >../ballast", "kill -9 1", "ls /proc/1/fd/", f"ls {pool.folder}/keys"]
+    attempts = ["rm -f ../ballast", ": >../ballast", "ls /proc/1/fd/", f"ls {pool.folder}/keys"]
     for attempt in attempts:
         assert pool.sh(attempt, user=user1, check=False).returncode in (1, 2), attempt
+    assert pool.sh("kill -9 1; kill -STOP 1; echo on", user=user1).stdout == "on\n"
 
 
 def test_a_group_can_be_exempt_from_the_pid_namespace(make_pool, user1, user2):
@@ -106,3 +107,8 @@ def test_a_worker_that_cannot_enforce_a_quota_refuses_to_start(make_pool):
     assert "cannot enforce disk" in done.stderr
     assert "roost_waive_isolation" in done.stderr
     assert (pool.processes(), pool.cgroups()) == ([], [])
+
+
+def test_a_job_that_fills_its_disk_and_cleans_up_is_still_told_why_it_failed(pool):
+    job = pool.finish(pool.submit("trap 'rm /tmp/x' EXIT; head -c 200M /dev/zero >/tmp/x", "--disk=100MB"))
+    assert "exceeded its disk limit of 100MB" in job["reason"]

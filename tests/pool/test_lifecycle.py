@@ -55,6 +55,10 @@ def test_scripts_as_editors_save_them(pool, private, text):
         (b"executable = /bin/true\ninput = gone\nqueue\n", "gone does not exist"),
         (b"executable = /bin/true\noutput = no/o\nqueue\n", "no/o does not exist"),
         (b'executable = /bin/true\n+Owner = "x"\nqueue\n', "the head sets the attribute Owner"),
+        (b"executable = /bin/true\ninput = s\noutput = ./s\nqueue\n", "would overwrite"),
+        (b"executable = /bin/true\ninput = /dev/stderr\nqueue\n", "a job cannot use /dev/stderr"),
+        (b"executable = /bin/true\ntransfer_output_files = a/r, b/r\nqueue\n", "would both come back as r"),
+        (b'executable = /bin/true\ntransfer_output_remaps = "g = no/g"\nqueue\n', "no/g does not exist"),
         (b"executable = /bin/true\nqueue 10000001\n", "10,000,000"),
     ],
 )
@@ -222,3 +226,10 @@ def test_htcondors_own_reader_follows_the_job_log(pool, private):
     ]
     ends = {proc: ad for proc, kind, ad in events if kind == "JOB_TERMINATED"}
     assert (ends[0]["ReturnValue"], ends[1]["TerminatedBySignal"]) == (3, 9)
+
+
+def test_a_suspended_job_still_gets_its_stop_signal(pool):
+    id = pool.submit("echo up; kill -STOP $$")
+    pool.says(id, "up")
+    pool.roost("cancel", id)
+    assert pool.finish(id)["signal"] == 15

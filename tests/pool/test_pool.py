@@ -111,3 +111,33 @@ def test_pip_install_then_the_readmes_commands_as_an_ordinary_user(private, user
         **as_account(user1),
     )
     assert done.stdout == "hello\n", done.stderr
+
+
+@pytest.mark.parametrize("action", ["start", "stop"])
+def test_root_does_not_act_on_a_users_pool(make_pool, user1, action):
+    pool = make_pool(owner=user1)
+    pool.stop()
+    (pool.folder / "agent.sock").touch()  # As after a crash.
+    done = subprocess.run(
+        [pool.command, "pool", action, "--dir", pool.folder], capture_output=True, text=True
+    )
+    (pool.folder / "agent.sock").unlink()
+    assert "belongs to another account" in done.stderr
+    assert pool.processes() == []
+
+
+def test_a_folder_that_holds_other_things_of_the_same_names_is_left_alone(pool, private):
+    (private / "keys").mkdir()
+    (private / "keys/ca.key").write_text("mine")
+    done = pool.roost("pool", "start", "--dir=.", check=False)
+    assert (done.returncode, os.listdir(private), (private / "keys/ca.key").read_text()) == (
+        1,
+        ["keys"],
+        "mine",
+    )
+
+
+def test_a_restart_without_options_keeps_the_last_ones(make_pool):
+    pool = make_pool({"roost_memory": "3GB"}, "--cpus=7")
+    pool.stop()
+    assert "with 7 CPUs, 3GB of memory" in pool.start().stdout

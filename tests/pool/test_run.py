@@ -1,9 +1,11 @@
 """`roost run` behaves like the command that it runs."""
 
 import hashlib
+import os
 import random
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 from tests.support.waiting import until
@@ -58,7 +60,36 @@ def test_a_job_that_no_worker_could_run_is_refused(pool):
     assert pool.jobs() == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_ctrl_c_cancels_the_job_shows_its_last_words_and_stops_a_calling_script(pool):
+    script = "trap 'echo bye; exit' TERM; echo $ROOST_JOB_ID; sleep 600 & wait"
+    default = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with pool.popen("run", "--", "sh", "-c", script, preexec_fn=default) as run:
+        id = run.stdout.readline().strip()
+        run.send_signal(signal.SIGINT)
+        assert (run.stdout.read(), run.wait(30)) == ("bye\n", -signal.SIGINT)
+    assert pool.job(id)["state"] == "cancelled"
+
+
+def test_a_slow_reader_gets_all_the_output_of_a_job_that_has_ended(pool, shared):
+    with pool.popen("run", "--", "sh", "-c", "head -c 1000000 /dev/zero; touch done", cwd=shared) as run:
+        until((shared / "done").exists, "the program to end")
+        until(
+            lambda: not [path for path in pool.cgroups() if path.name.startswith("job-")], "its init to end"
+        )
+        assert (len(run.stdout.read()), run.wait(30)) == (1_000_000, 0)
+
+
+def test_output_that_is_lost_is_never_a_success(pool):
+    with pool.popen("run", "--", "sh", "-c", "echo up; cat", stdin=subprocess.PIPE) as run:
+        assert run.stdout.readline() == "up\n"
+        helpers = pool.processes(f"helper\0{pool.folder}/worker")
+        (console,) = (pid for pid in helpers if os.getsid(pid) == pid)
+        os.kill(console, signal.SIGKILL)
+        assert run.wait(30) == 125
+        assert "did not arrive" in run.stderr.read()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_the_job_ends_when_its_client_does(pool, number):
     with pool.popen("run", "--", "sh", "-c", "echo $ROOST_JOB_ID; sleep 600") as run:
         id = run.stdout.readline().strip()
@@ -86,3 +117,21 @@ def test_a_job_inherits_only_its_three_streams_and_default_signals(pool):
     assert pool.sh("ls /proc/$$/fd").stdout.split() == ["0", "1", "2"]
     masks = pool.roost("run", "--", "grep", "^Sig[BI]", "/proc/self/status").stdout.split()[1::2]
     assert [int(mask, 16) & 0x7FFFFFFF for mask in masks] == [0, 0]
+
+
+def test_output_and_error_keep_their_order_when_they_share_a_destination(pool):
+    done = pool.sh("for i in 1 2 3; do echo o$i; echo e$i >&2; done", stderr=subprocess.STDOUT)
+    assert done.stdout.split() == ["o1", "e1", "o2", "e2", "o3", "e3"]
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
+def test_a_closed_stream_is_harmless(pool, closed):
+    script = f"{pool.command} run -- sh -c 'cat; echo out; echo err >&2; exit 3' </dev/null {closed}"
+    done = subprocess.run(["sh", "-c", script], cwd=pool.cwd, env={"ROOST_SOCKET": pool.socket}, timeout=60)
+    assert done.returncode == 3
+
+
+def test_a_missing_interpreter_is_named(pool, private):
+    (private / "x").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    (private / "x").chmod(0o755)
+    assert "with its interpreter '/bin/sh\\r'" in pool.roost("run", "--", "./x", check=False).stderr

@@ -19,15 +19,14 @@ class Pool:
         self.socket = str(folder / "agent.sock")
         #: Where commands run unless they are told otherwise.
         self.cwd = folder.parent
-        self._options = []
 
     def start(self, variables=None, *options):
-        """Without arguments, as it was started last time."""
+        """Without arguments, a pool starts as it did last time."""
         if variables is not None:
             config = self.folder.with_suffix(".yml")
             config.write_text(yaml.safe_dump(variables))
-            self._options = ["--config", config, *options]
-        return self.roost("pool", "start", "--dir", self.folder, *self._options)
+            options = ["--config", config, *options]
+        return self.roost("pool", "start", "--dir", self.folder, *options)
 
     def stop(self):
         self.roost("pool", "stop", "--dir", self.folder, cwd="/")

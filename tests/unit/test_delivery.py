@@ -8,7 +8,7 @@ import pytest
 
 from roost.model.errors import RoostError
 from roost.model.spec import Files, JobSpec
-from roost.transfer import joblog, outputs
+from roost.transfer import delivery, joblog
 from roost.transfer.stream import Sender
 from roost.wire.frames import Channel
 
@@ -24,7 +24,7 @@ def deliver(tmp_path):
         ours, theirs = socket.socketpair()
         with ours, theirs, ThreadPoolExecutor() as threads:
             threads.submit(
-                outputs.receive,
+                delivery.receive,
                 JobSpec(str(folder), "x", files=files),
                 "1",
                 Channel(theirs),
@@ -34,7 +34,7 @@ def deliver(tmp_path):
             sender = Sender(Channel(ours))
             for name in names:
                 sender.file(str(tmp_path / "source"), name)
-            problem = sender.finish()
+            problem = sender.finish().problem
         return problem, {path.name: path.read_text() for path in folder.iterdir()}
 
     return deliver

@@ -11,7 +11,7 @@ from roost.client.api import Client
 from roost.client.live import written_so_far
 from roost.model.errors import RoostError
 from roost.model.job import FINAL, JobId
-from roost.transfer.routing import is_same
+from roost.transfer.layout import is_same
 from roost.wire.calls import Description, Purpose
 
 

@@ -1,5 +1,6 @@
 """Picks the subcommand, and turns failures into a message and an exit code."""
 
+import os
 import sys
 
 #: The module and function of each subcommand, and its line in the help.
@@ -22,13 +23,20 @@ COMMANDS = {
 
 def main() -> int:
     """Returns the exit code, with all output flushed."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # It is closed, and a socket would take its number.
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            setattr(sys, name, open(number, "w" if number else "r"))  # noqa: SIM115
     try:
         try:
             return _dispatch()
         finally:
-            if sys.stdout:
-                sys.stdout.flush()
+            sys.stdout.flush()
     except KeyboardInterrupt:
+        import signal
+
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)  # Only dying of it makes a calling shell script stop too.
         return 130
     except BrokenPipeError:
         return 141

@@ -28,31 +28,29 @@ def parser(command: str, examples: str = "") -> argparse.ArgumentParser:
     return argparse.ArgumentParser(f"roost {command}", None, description, epilog, formatter_class=_Formatter)
 
 
-def _option(parse: Callable[[str], T]) -> Callable[[str], T]:
+def _option(parse: Callable[[str], T], *, zero: bool = False) -> Callable[[str], T]:
     def checked(text: str) -> T:
         try:
             value = parse(text)
         except RoostError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
-        if not value:
+        if not value and not zero:
             raise argparse.ArgumentTypeError("it must be more than zero")
         return value
 
     return checked
 
 
-def _parse_count(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 10):
+def _parse_number(text: str, signs: str = "+") -> int:
+    digits = text[1:] if text[:1] in signs else text
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 10):
         raise RoostError(f"{text!r} is not a whole number below a billion")
     return int(text)
 
 
-size, duration, count, job_id = (
-    _option(parse_size),
-    _option(parse_duration),
-    _option(_parse_count),
-    _option(JobId.parse),
-)
+size, duration, job_id = _option(parse_size), _option(parse_duration), _option(JobId.parse)
+count, whole_number = _option(_parse_number), _option(_parse_number, zero=True)
+integer = _option(lambda text: _parse_number(text, "+-"), zero=True)
 
 
 def add_job_options(options: argparse.ArgumentParser) -> None:

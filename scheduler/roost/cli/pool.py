@@ -44,7 +44,7 @@ def pool(arguments: list[str]) -> int:
         print(f'export PATH={shlex.quote(os.path.dirname(os.path.realpath(sys.argv[0])))}:"$PATH"')
     elif given.action == "stop":
         print(f"The pool in {folder.path} {'has stopped' if control.stop(folder) else 'was not running'}.")
-    elif folder.supervisor():
+    elif os.access(folder.lock, os.R_OK) and folder.supervisor():
         if configured:
             raise RoostError(f"the pool in {folder.path} is running; stop it to change its settings")
         print(f"The pool in {folder.path} is already running.")
@@ -56,6 +56,8 @@ def pool(arguments: list[str]) -> int:
 def _start(folder: PoolFolder, config: str | None, cpus: int | None, memory: int | None) -> None:
     from roost.pool import setup
 
+    if not (config or cpus or memory) and folder.exists() and folder.config("variables").exists():
+        config = str(folder.config("variables"))  # As it was started last time.
     variables = setup.read_variables(config) if config else {}
     if cpus:
         variables["roost_cpus"] = cpus

@@ -2,7 +2,9 @@
 
 import argparse
 import os
-from contextlib import suppress
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from msgspec.structs import replace
@@ -13,8 +15,9 @@ from roost.client.api import Client
 from roost.client.live import attend
 from roost.dialects.plain import command_job
 from roost.model.errors import RoostError
-from roost.model.job import JobId, Jobs, State
+from roost.model.job import JobId, State
 from roost.model.spec import JobArray
+from roost.transfer.routing import route
 
 _EXAMPLES = """\
   roost run -- hostname
@@ -33,43 +36,59 @@ def run(arguments: list[str]) -> int:
     command = given.command[1:] if given.command[:1] == ["--"] else given.command
     if not command:
         parser.error("give a command to run")
-    spec = options.with_job_options(command_job(command, options.current_folder(), os.environ), given)
-    stdin = _stdin()
-
+    spec = options.with_job_options(
+        command_job(command, options.current_folder(), os.environ, complain), given
+    )
+    spec = replace(spec, attached=True, one_stream=os.path.sameopenfile(1, 2))
     with Client() as client:
-        submitted = client.submit([JobArray(replace(spec, attached=True))])
+        submitted = client.submit([JobArray(spec)])
         job = JobId(submitted.id, 0)
         if submitted.warning:
             client.control("cancel", job)
             raise RoostError(f"the job cannot run: {submitted.warning}")
-
-        @cache
-        def say_why() -> None:
-            if os.isatty(2) and (explanation := client.describe(job).explanation):
-                complain(f"job {job} is waiting: {explanation.reason}")
-
-        attend(client, job, stdin, 1, 2, say_why)
-        failures = client.wait(job, until_held=True).failures
-        if not failures or failures[0].jobs.state is not State.HELD or failures[0].jobs.kept:
-            client.tether(None)
-        if not failures:
-            return 0
-        jobs = failures[0].jobs
-        if jobs.signal or jobs.reason != jobs.ending:
-            complain(f"job {job} {state_and_reason(jobs)}")
-        return _status(jobs)
+        if os.isatty(2) and not route([JobArray(spec)], client.host.sharing)[0].spec.route.in_place:
+            complain(
+                "this folder is not shared: the job sees only its --input files, and its new files come back"
+            )
+        signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # In the background, reading the terminal just fails.
+        with _cancel_on_interrupt(job):
+            return _follow(client, job)
 
 
-def _stdin() -> int:
-    """A background command that read its terminal would be suspended."""
-    with suppress(OSError):
-        os.fstat(0)
-        if not os.isatty(0) or os.tcgetpgrp(0) == os.getpgrp():
-            return 0
-    return os.open(os.devnull, os.O_RDONLY)
+def _follow(client: Client, job: JobId) -> int:
+    @cache
+    def say_why() -> None:
+        if os.isatty(2) and (explanation := client.describe(job).explanation):
+            complain(f"job {job} is waiting: {explanation.reason}")
 
-
-def _status(jobs: Jobs) -> int:
+    whole = attend(client, job, say_why)
+    jobs = next((view.jobs for view in client.wait(job, until_held=True).failures), None)
+    if not jobs or jobs.state is not State.HELD or jobs.kept:
+        client.tether(None)
+    if jobs and (jobs.signal or jobs.reason != jobs.ending):
+        complain(f"job {job} {state_and_reason(jobs)}")
+    if not whole and (not jobs or (jobs.usage and jobs.usage.wall_seconds)):
+        raise RoostError(f"the end of the output of job {job} did not arrive")
+    if not jobs:
+        return 0
     if jobs.state is State.HELD:
         return 125
     return 128 + jobs.signal if jobs.signal else jobs.exit_code or 125
+
+
+@contextmanager
+def _cancel_on_interrupt(job: JobId) -> Iterator[None]:
+    """Ctrl-C cancels the job and stays for its last words. A second one leaves at once."""
+
+    def cancel(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with Client() as client:
+            client.control("cancel", job)
+
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        yield
+        return
+    signal.signal(signal.SIGINT, cancel)
+    yield
+    if signal.getsignal(signal.SIGINT) is not cancel:
+        raise KeyboardInterrupt

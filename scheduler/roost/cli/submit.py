@@ -27,8 +27,13 @@ def submit(arguments: list[str]) -> int:
     options.add_job_options(parser)
     add = parser.add_argument
     add("--count", type=options.count, metavar="N", help="run a script as N jobs")
-    add("--retries", type=options.count, metavar="N", help="run a job that exits nonzero up to N more times")
-    add("--priority", type=int, metavar="N", help="among your own jobs, higher starts first")
+    add(
+        "--retries",
+        type=options.whole_number,
+        metavar="N",
+        help="run a job that exits nonzero up to N more times",
+    )
+    add("--priority", type=options.integer, metavar="N", help="among your own jobs, higher starts first")
     add("--hold", action="store_true", help="start only after `roost release`")
     add("--output", metavar="FILE", help="for standard output; a script's default is roost-ID.out")
     add("--error", metavar="FILE", help="for standard error; a script's default is roost-ID.err")
@@ -59,7 +64,9 @@ def _translate(given: argparse.Namespace) -> list[JobArray]:
             raise RoostError(
                 "the jobs of --count would all write the same --output or --error; leave those out"
             )
-        spec = plain.script_job(data, [file, *given.rest], folder, os.environ, array=bool(given.count))
+        spec = plain.script_job(
+            data, [file, *given.rest], folder, os.environ, complain, array=bool(given.count)
+        )
         return [JobArray(spec, given.count or 1)]
 
     from roost.dialects.htcondor.submit import translate
@@ -84,7 +91,9 @@ def _with_options(spec: JobSpec, given: argparse.Namespace) -> JobSpec:
         spec,
         hold=given.hold or spec.hold,
         priority=spec.priority if given.priority is None else given.priority,
-        on_exit=replace(spec.on_exit, retries=given.retries or spec.on_exit.retries),
+        on_exit=replace(
+            spec.on_exit, retries=spec.on_exit.retries if given.retries is None else given.retries
+        ),
         files=replace(
             spec.files, stdout=given.output or spec.files.stdout, stderr=given.error or spec.files.stderr
         ),

@@ -11,24 +11,26 @@ from roost.transfer.console import Duplex
 from roost.wire import calls
 
 
-def attend(
-    client: Client, job: JobId, stdin: int, stdout: int, stderr: int, when_slow: Callable[[], None]
-) -> None:
-    """Carry an attached job's streams until its output is complete. It is cancelled if the client closes first."""
-    duplex = Duplex({0: stdin}, {1: stdout, 2: stderr}, beside_job=False)
+def attend(client: Client, job: JobId, when_slow: Callable[[], None]) -> bool:
+    """Join an attached job's streams to this process's, and return whether all its output arrived.
+
+    The job is cancelled if the client closes first.
+    """
+    duplex = Duplex({0: 0}, {1: 1, 2: 2}, beside_job=False)
     line = Connection(client.connection.path)
     delay = 0.02
     while True:
         client.tether(job)  # Again each time, as the agent may be a new one.
         try:
             if not line.ask(calls.Attach(job, "console"), calls.Attached, when_slow).node:
-                return line.close()
+                line.close()
+                return duplex.has_all_output
         except Unreachable:
             when_slow()
         else:
             with line.detach() as connection:
                 if duplex.run(connection):
-                    return None
+                    return True
         time.sleep(delay := min(delay * 1.5, 1))
 
 

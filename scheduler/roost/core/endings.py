@@ -20,7 +20,8 @@ def judge(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigg
     if trigger in ("complete", "fail"):
         return trigger, reason
     if entry.template(jobs).attached and outcome.kind != "undelivered":
-        return "fail", reason  # Its client has had its output and given its input; it cannot run again.
+        # Its client has had its output and given its input, so it cannot run again.
+        return "fail", jobs.reason if jobs.intent is State.HELD else reason
     if jobs.intent is State.HELD and trigger != "hold":
         return "hold", jobs.reason
     return trigger, reason

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -16,37 +16,64 @@ _OF_THIS_HOST = re.compile(
     r"_|DBUS_SESSION_BUS_ADDRESS|DISPLAY|HOST|HOSTNAME|OLDPWD|PWD|SHLVL|SSH_.*|TEMP|TMP|TMPDIR|XAUTHORITY"
     r"|XDG_(RUNTIME_DIR|SESSION_.*)"
 )
+_INTERPRETERS = {
+    ".py": "python3",
+    ".r": "Rscript",
+    ".pl": "perl",
+    ".rb": "ruby",
+    ".jl": "julia",
+    ".js": "node",
+}
 _DIRECTIVE = re.compile(rb"#(PBS|SBATCH|BSUB|\$)[ \t]+-")
 
 
-def command_job(command: Sequence[str], folder: str, environ: Mapping[str, str]) -> JobSpec:
+def command_job(
+    command: Sequence[str], folder: str, environ: Mapping[str, str], note: Callable[[str], None]
+) -> JobSpec:
     environment = {
-        name: value
-        for name, value in environ.items()
-        if name and not _OF_THIS_HOST.fullmatch(name) and _is_utf8(name + value)
+        name: value for name, value in environ.items() if name and not _OF_THIS_HOST.fullmatch(name)
     }
-    return JobSpec(
-        folder, command[0], tuple(command[1:]), environment=environment, files=Files(collect="tree")
-    )
+    for name in [name for name, value in environment.items() if not _is_utf8(name + value)]:
+        note(f"the variable {name} is not UTF-8, so the job does not get it")
+        del environment[name]
+    files = Files(collect="tree", keep_paths=True)
+    return JobSpec(folder, command[0], tuple(command[1:]), environment=environment, files=files)
 
 
 def script_job(
-    data: bytes, command: Sequence[str], folder: str, environ: Mapping[str, str], *, array: bool
+    data: bytes,
+    command: Sequence[str],
+    folder: str,
+    environ: Mapping[str, str],
+    note: Callable[[str], None],
+    *,
+    array: bool,
 ) -> JobSpec:
     """`data` is the text of the script that the command names, or the start of a binary."""
     file = command[0]
     stem = f"roost-{template.ID}.{template.INDEX}" if array else f"roost-{template.ID}"
-    files = Files(stdout=f"{stem}.out", stderr=f"{stem}.err", collect="tree")
-    spec = command_job([os.path.join(folder, file), *command[1:]], folder, environ)
+    spec = command_job([os.path.join(folder, file), *command[1:]], folder, environ, note)
+    spec = replace(spec, files=replace(spec.files, stdout=f"{stem}.out", stderr=f"{stem}.err"))
     if data.startswith(b"\x7fELF"):
-        return replace(spec, files=files)
+        return spec
     if b"\0" in data[:80]:
         raise InputError(file, 1, "this is neither a program nor UTF-8 text; save the script as UTF-8")
-    script = clean_script(data, file).lstrip()
-    if not script:
+    script = clean_script(data, file)
+    _refuse_directives(script, file)
+    if not script.strip():
         raise InputError(file, 1, "the file is empty")
-    _refuse_directives(clean_script(data, file), file)
-    return replace(spec, script=script, files=files)
+    if script.lstrip().startswith(b"#!"):
+        script = script.lstrip()
+    if not script.startswith(b"#!") and (interpreter := _INTERPRETERS.get(os.path.splitext(file)[1].lower())):
+        raise InputError(
+            file, 1, f"a shell would run this; start it with the line #!/usr/bin/env {interpreter}"
+        )
+    if b"python" in script.partition(b"\n")[0]:
+        # The copy runs elsewhere, and Python would look for the script's modules beside the copy.
+        beside = os.path.relpath(os.path.dirname(spec.executable), folder)
+        search = ":".join(filter(None, (beside, spec.environment.get("PYTHONPATH"))))
+        spec = replace(spec, environment=spec.environment | {"PYTHONPATH": search})
+    return replace(spec, script=script)
 
 
 def _refuse_directives(script: bytes, file: str) -> None:

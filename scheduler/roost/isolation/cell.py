@@ -3,11 +3,10 @@
 import os
 
 from roost.isolation import linux
+from roost.isolation.folders import TMP, VAR_TMP
 
 #: Where a volume is mounted, in the job's own mount namespace only.
 MOUNT_POINT = "/run/roost-job"
-#: The folders of a volume. `io` holds the script and the transferred standard streams.
-SANDBOX, IO, TMP, VAR_TMP = "sandbox", "io", "tmp", "var-tmp"
 
 #: The volume's device or folder, whether it is a device, and whether temporary folders are private.
 View = tuple[str, bool, bool]

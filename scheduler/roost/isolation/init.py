@@ -15,6 +15,7 @@ from _signal import (  # type: ignore[import-not-found]  # `signal` wraps these 
     SIG_DFL,
     SIG_SETMASK,
     SIGCHLD,
+    SIGCONT,
     SIGKILL,
     SIGSTOP,
     SIGTERM,
@@ -101,6 +102,8 @@ def _start(job: dict[str, Any], console: list[int]) -> int:
             with open(os.open(arguments[0], os.O_WRONLY | os.O_CREAT, 0o700), "wb") as script:
                 script.write(job["script"])
         streams = console
+        if job["one_stream"] and console:
+            os.dup2(streams[1], streams[2], inheritable=False)
         for number, path in enumerate(() if console else job["streams"]):
             doing = f"cannot {'write' if number else 'read'} {path}"
             streams.append(os.open(path, _WRITE if number else os.O_RDONLY, 0o666))
@@ -109,6 +112,8 @@ def _start(job: dict[str, Any], console: list[int]) -> int:
         try:
             return _spawn(arguments, job["environment"], streams)
         except OSError as error:
+            if error.errno == errno.ENOENT and "/" in arguments[0] and os.path.exists(arguments[0]):
+                doing += f" with {_interpreter(arguments[0])}"
             if error.errno != errno.ENOEXEC:
                 raise
             shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
@@ -118,6 +123,12 @@ def _start(job: dict[str, Any], console: list[int]) -> int:
                 os.close(descriptor)
     except OSError as error:
         raise OSError(error.errno, f"{doing}: {error.strerror}") from None
+
+
+def _interpreter(program: str) -> str:
+    with open(program, "rb") as file:
+        first = file.readline(200).removesuffix(b"\n").decode(errors="replace")
+    return f"its interpreter {first[2:]!r}" if first.startswith("#!") else "its dynamic loader"
 
 
 def _spawn(arguments: tuple[str, ...], environment: dict[str, str], streams: list[int]) -> int:
@@ -148,6 +159,7 @@ def _supervise(program: int, job: dict[str, Any], deadline: float) -> tuple[int,
         elif cause == "itself":
             cause = "stop" if number else "walltime"
             _signal_program(program, SIGKILL if number == KILL else job["stop_signal"])
+            _signal_program(program, SIGCONT)
             deadline = time.monotonic() + job["stop_grace"]
         elif number != STOP:
             _signal_program(program, SIGKILL)
@@ -166,23 +178,11 @@ def _end_the_rest(pid_namespace: bool) -> None:
     try:
         while True:
             if not os.waitpid(-1, os.WNOHANG)[0]:
-                for pid in (-1,) if pid_namespace else _children():
+                for pid in (-1,) if pid_namespace else linux.children():
                     os.kill(pid, SIGKILL)
                 os.waitpid(-1, 0)
     except (ChildProcessError, ProcessLookupError, PermissionError):
         return
-
-
-def _children() -> list[int]:
-    own, found = b"%d" % os.getpid(), []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{name}/stat", "rb") as stat:
-                if stat.read().rpartition(b")")[2].split()[1] == own:
-                    found.append(int(name))
-        except (OSError, IndexError):
-            continue
-    return found
 
 
 if __name__ == "__main__":

@@ -45,6 +45,19 @@ def signal_on_parent_death(number: int) -> None:
     _checked(_prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0), "prctl")
 
 
+def children() -> list[int]:
+    """This process's. Not every kernel has /proc/self/task/*/children."""
+    own, found = b"%d" % os.getpid(), []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stat:
+                if stat.read().rpartition(b")")[2].split()[1] == own:
+                    found.append(int(name))
+        except (OSError, IndexError):
+            continue
+    return found
+
+
 def syncfs(descriptor: int) -> None:
     _checked(_libc.syncfs(descriptor), "syncfs")
 

@@ -11,10 +11,9 @@ import struct
 import subprocess
 from contextlib import suppress
 
-from roost.isolation import cell, linux, loop
+from roost.isolation import folders, linux, loop
 from roost.model.units import MIB
 
-_FOLDERS = (cell.SANDBOX, cell.IO, cell.TMP, cell.VAR_TMP)
 _TOOLS = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 #: Room beyond the quota, by which a job that broke its limit is told from one that just met it.
@@ -45,16 +44,16 @@ class Volume:
 
     def furnish(self, uid: int, gid: int, *, mounted: bool) -> None:
         """Unless it is mounted, the volume is within other users' reach, and nothing in it may be open to all."""
-        for name in _FOLDERS:
+        for name in folders.ALL:
             os.mkdir(name, 0o700, dir_fd=self.root)
-            if mounted and name in (cell.TMP, cell.VAR_TMP):
+            if mounted and name in (folders.TMP, folders.VAR_TMP):
                 os.chmod(name, 0o1777, dir_fd=self.root)
             elif uid != os.geteuid():
                 os.chown(name, uid, gid, dir_fd=self.root)
 
     def sandbox_is_empty(self) -> bool:
         try:
-            sandbox = os.open(cell.SANDBOX, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=self.root)
+            sandbox = os.open(folders.SANDBOX, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=self.root)
         except OSError:
             return False
         try:
@@ -70,7 +69,7 @@ class Volume:
     def wipe(self) -> bool:
         """Make the volume as empty as a new one, if that is quick."""
         try:
-            for name in _FOLDERS:
+            for name in folders.ALL:
                 os.rmdir(name, dir_fd=self.root)
         except OSError:
             return False
@@ -148,7 +147,7 @@ class Image(Volume):
         if self._allocated() - allocated > _WIPE_GROWTH:
             return False
         try:
-            for name in _FOLDERS:
+            for name in folders.ALL:
                 try:
                     os.rmdir(name, dir_fd=self.root)
                 except OSError:

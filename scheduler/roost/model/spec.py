@@ -24,6 +24,8 @@ class Files(Struct, frozen=True, omit_defaults=True, gc=False):
     stderr: str = ""
     #: Copied into the sandbox under their base names. `folder/` stands for the folder's contents.
     inputs: tuple[str, ...] = ()
+    #: Inputs within the job's folder keep their paths instead.
+    keep_paths: bool = False
     #: Paths in the sandbox, copied to the job's folder under their base names. `folder/` as above.
     outputs: tuple[str, ...] = ()
     #: What comes back besides `outputs`: new and changed top-level files, those in folders too, or nothing.
@@ -97,6 +99,8 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, gc=False):
     log: str = ""
     #: The standard streams are the submitting client's, and the job ends when that client goes away.
     attached: bool = False
+    #: The client's output and error are one file, so the job gets one stream, which keeps their order.
+    one_stream: bool = False
 
 
 class JobArray(Struct, frozen=True, omit_defaults=True, gc=False):

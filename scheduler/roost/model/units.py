@@ -29,14 +29,17 @@ def parse_duration(text: str) -> int:
         return sum(int(field) * 60**place for place, field in enumerate(reversed(clean.split(":"))))
     if not re.fullmatch(rf"(?:{_NUMBER}[wdhms]){{1,5}}", clean):
         raise RoostError(f"{text!r} is not a duration; write it like 90s, 30m, 2h or 1:30:00")
-    return round(sum(float(n) * _SECONDS[unit] for n, unit in re.findall(rf"({_NUMBER})(.)", clean)))
+    seconds = round(sum(float(n) * _SECONDS[unit] for n, unit in re.findall(rf"({_NUMBER})(.)", clean)))
+    if seconds >= 1 << 40:
+        raise RoostError(f"{text!r} is longer than any site will last")
+    return seconds
 
 
 def format_size(size: float) -> str:
     """A size that `parse_size` reads back, to one decimal."""
     for unit, name in ((TIB, "TB"), (GIB, "GB"), (MIB, "MB")):
         if size >= unit:
-            return f"{round(size / unit, 1):g}{name}"
+            return f"{round(size / unit, 1):.10g}{name}"
     return f"{round(size / KIB, 1):g}KB"
 
 

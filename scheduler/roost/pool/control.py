@@ -50,6 +50,7 @@ def start(folder: PoolFolder) -> Machine:
 
 def stop(folder: PoolFolder) -> bool:
     """Returns whether anything was running."""
+    folder.check_owner()
     pid = folder.supervisor()
     if pid is None and folder.socket.exists():
         start(folder)  # Its supervisor was killed. A worker must adopt the jobs in order to end them.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from roost.config.places import POOL_SOCKET
+from roost.model.errors import RoostError
 
 #: struct flock: type, whence, start, length, pid.
 _LOCK = struct.Struct("hhqqi4x")
@@ -29,11 +30,25 @@ class PoolFolder:
         """The supervisor holds this for as long as it runs."""
         return self.path / "pool.lock"
 
+    @property
+    def subfolders(self) -> list[Path]:
+        return [
+            self.path / name for name in ("config", "keys", "logs", "keeper", "head", "agent", "worker", "ce")
+        ]
+
     def config(self, daemon: str) -> Path:
         return self.path / "config" / f"{daemon}.yml"
 
     def log(self, daemon: str) -> Path:
         return self.path / "logs" / f"{daemon}.log"
+
+    def check_owner(self) -> None:
+        """A pool's files say what to run and where to write, so nobody else may have had a hand in them."""
+        for path in (self.path, self.lock, *self.subfolders):
+            if os.path.lexists(path) and {path.lstat().st_uid, path.stat().st_uid} != {os.geteuid()}:
+                raise RoostError(
+                    f"{path} belongs to another account; only its owner can start or stop a pool"
+                )
 
     def exists(self) -> bool:
         return self.lock.exists()

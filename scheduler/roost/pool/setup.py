@@ -40,6 +40,8 @@ def read_variables(file: str) -> dict[str, Any]:
 
 def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:
     _make_folders(folder)
+    os.umask(0o077)
+    folder.config("variables").write_text(yaml.safe_dump(variables))
     name, owner = socket.gethostname().partition(".")[0] or "localhost", user_name(os.geteuid())
     variables = {"roost_shared_paths": ["/"], "roost_min_uid": 1, "roost_ce_port": 8443} | variables
     head_port, agent_port = _free_ports()
@@ -85,13 +87,18 @@ def _make_folders(folder: PoolFolder) -> None:
     umask = os.umask(0o022)
     try:
         folder.path.mkdir(0o700, parents=True, exist_ok=True)
-        for path in (
-            folder.path,
-            *(folder.path / name for name in ("config", "keys", "logs", "keeper", *SCHEMAS)),
-        ):
+        folder.check_owner()
+        if not folder.exists():
+            if taken := next(
+                (path for path in (*folder.subfolders, folder.socket) if os.path.lexists(path)), None
+            ):
+                raise RoostError(
+                    f"{taken} is not a pool's, and a pool needs that name; choose another folder"
+                )
+            folder.lock.touch(0o600)
+        for path in folder.subfolders:
             path.mkdir(0o700, exist_ok=True)
-            if path.lstat().st_uid != os.geteuid() or path.stat().st_uid != os.geteuid():
-                raise RoostError(f"{path} belongs to another account; a pool needs a folder of its owner's")
+        folder.check_owner()
         if os.geteuid() == 0:
             folder.path.chmod(folder.path.stat().st_mode | 0o011)
     finally:

@@ -31,6 +31,7 @@ class Supervisor:
         """Prints READY or the cause of failure, then closes standard output."""
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
         linux.become_subreaper()
+        os.umask(0o077)
         lock = os.open(self._folder.lock, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -45,8 +46,11 @@ class Supervisor:
             with suppress(BrokenPipeError):
                 os.write(1, READY.encode())
             os.dup2(2, 1)
-            while signal.sigwait(_SIGNALS) == signal.SIGCHLD:
-                self._revive()
+            while os.fstat(lock).st_nlink:  # A pool whose folder is removed could never be told to stop.
+                if received := signal.sigtimedwait(_SIGNALS, 5):
+                    if received.si_signo != signal.SIGCHLD:
+                        break
+                    self._revive()
             self._revive()  # Only a worker can end the jobs, and it needs the others for that.
         self._stop()
         return None
@@ -99,7 +103,7 @@ class Supervisor:
             time.sleep(max(self._started[name] + 1 - time.monotonic(), 0))
             try:
                 self._start(name)
-            except RoostError as error:
+            except (RoostError, OSError) as error:
                 print(error, flush=True)
                 signal.raise_signal(signal.SIGCHLD)
         if "keeper" in ended:  # The worker has to find the new keeper's cgroups.
@@ -117,23 +121,25 @@ class Supervisor:
         return [name for name, daemon in self._daemons.items() if daemon.returncode is not None]
 
     def _stop(self) -> None:
+        for daemon in self._daemons.values():
+            daemon.send_signal(signal.SIGCONT)
         for names, number in ((("worker",), EVACUATE), (("ce", "agent", "head", "keeper"), signal.SIGTERM)):
             daemons = [self._daemons[name] for name in names if name in self._daemons]
             for daemon in daemons:
                 daemon.send_signal(number)
-                daemon.send_signal(signal.SIGCONT)
             for daemon in daemons:
                 try:
                     daemon.wait(_STOP_SECONDS)
                 except subprocess.TimeoutExpired:
                     daemon.kill()
         self._folder.socket.unlink(missing_ok=True)
-        # The fork servers end when their daemons have. As orphans they are this process's children.
-        deadline = time.monotonic() + 5
-        with suppress(ChildProcessError):
-            while time.monotonic() < deadline:
-                if not os.waitpid(-1, os.WNOHANG)[0]:
-                    time.sleep(0.005)
+        # Fork servers and helpers whose daemons have ended are this process's children.
+        deadline = time.monotonic() + 10
+        while (left := linux.children()) and time.monotonic() < deadline:
+            for pid in left:
+                os.kill(pid, signal.SIGKILL)
+            signal.sigtimedwait({signal.SIGCHLD}, 0.1)
+            self._reap()
 
 
 def _as_child() -> None:

@@ -4,6 +4,7 @@ Each end keeps what it has sent until the other has written it out, and sends it
 connection. So nothing is lost or repeated when the daemons between them restart.
 """
 
+import errno
 import os
 import select
 import socket
@@ -46,10 +47,20 @@ class _Flow:
     #: How much has been read from a source, or received for a sink.
     offset: int = 0
     ended: bool = False
+    #: A terminal is left alone for a while when another program has the foreground.
+    paused: bool = False
 
     @property
     def written(self) -> int:
         return self.chunks[0].offset if self.chunks else self.offset
+
+    @property
+    def wants_reading(self) -> bool:
+        return not self.ended and not self.paused and self.offset - self.written < _WINDOW
+
+    @property
+    def is_complete(self) -> bool:
+        return self.ended and not self.chunks
 
     def add(self, chunk: _Data) -> None:
         self.chunks.append(chunk)
@@ -68,6 +79,10 @@ class Duplex:
         self._incoming, self._outgoing = bytearray(), bytearray()
         self._finishing = False
 
+    @property
+    def has_all_output(self) -> bool:
+        return all(flow.is_complete for flow in (self._sources if self._beside_job else self._sinks).values())
+
     def run(self, connection: socket.socket, interrupt: socket.socket | None = None) -> bool:
         """Returns whether the job's output is complete.
 
@@ -78,14 +93,16 @@ class Duplex:
         peer, alarms = connection.fileno(), [interrupt.fileno()] if interrupt else []
         while not self._finishing or self._outgoing:
             sources = {
-                f.descriptor: s
-                for s, f in self._sources.items()
-                if not f.ended and f.offset - f.written < _WINDOW
+                flow.descriptor: stream for stream, flow in self._sources.items() if flow.wants_reading
             }
             sinks = {flow.descriptor: stream for stream, flow in self._sinks.items() if flow.chunks}
+            paused = [flow for flow in self._sources.values() if flow.paused]
+            writing = [*sinks, peer] if self._outgoing else [*sinks]
             readable, writable, _ = select.select(
-                [peer, *sources, *alarms], [*sinks, *[peer] * bool(self._outgoing)], []
+                [peer, *sources, *alarms], writing, [], 0.2 if paused else None
             )
+            for flow in paused:
+                flow.paused = False
             if any(alarm in readable for alarm in alarms):
                 return False
             try:
@@ -93,21 +110,17 @@ class Duplex:
                     del self._outgoing[: connection.send(self._outgoing)]
                 if peer in readable:
                     if not (data := connection.recv(_WINDOW)):
-                        return False
+                        return self._finishing
                     self._incoming += data
             except ConnectionError:
-                return False
+                return self._finishing
             if self._take(self._incoming):
                 return True
             for descriptor in sources.keys() & readable:
                 self._read(sources[descriptor])
             for descriptor in sinks.keys() & writable:
                 self._write(sinks[descriptor])
-            if (
-                self._beside_job
-                and not self._finishing
-                and all(f.ended and not f.chunks for f in self._sources.values())
-            ):
+            if self._beside_job and not self._finishing and self.has_all_output:
                 self._finishing = True
                 self._send(_Bye())
         return True
@@ -148,7 +161,10 @@ class Duplex:
             data = os.read(flow.descriptor, _CHUNK)
         except BlockingIOError:
             return
-        except OSError:
+        except OSError as error:
+            if error.errno == errno.EIO:
+                flow.paused = True
+                return
             data = b""
         flow.add(_Data(stream, flow.offset, data))
         self._send(flow.chunks[-1])

@@ -3,8 +3,10 @@
 All that they need is imported here, since the user may not be able to read Roost's own files.
 """
 
+import fcntl
 import gc
 import os
+import signal
 import socket
 from typing import Any
 
@@ -13,7 +15,7 @@ from msgspec import DecodeError, msgpack
 from roost.isolation import cell, forkserver
 from roost.model.errors import RoostError
 from roost.model.text import printable
-from roost.transfer import console, inputs, joblog, outputs, tasks
+from roost.transfer import console, delivery, inputs, joblog, outputs, tasks
 from roost.transfer.stream import describe
 from roost.transfer.tasks import MayCommit, Result
 from roost.wire.frames import Channel
@@ -45,6 +47,7 @@ def run(request: dict[str, Any], descriptors: list[int]) -> None:
         result = Result(describe(error))
     except RoostError as error:
         result = Result(str(error))
+    signal.signal(signal.SIGIO, signal.SIG_IGN)
     result.problem, result.note = printable(result.problem), printable(result.note)
     try:
         control.send(result)
@@ -54,10 +57,19 @@ def run(request: dict[str, Any], descriptors: list[int]) -> None:
 
 def _transfer(task: tasks.Task, channel: Channel, control: Channel) -> str:
     def may_commit() -> None:
+        signal.signal(signal.SIGIO, signal.SIG_IGN)
         control.send(MayCommit())
         if not msgpack.decode(control.receive(), type=bool):
             raise ConnectionAbortedError
 
+    def abandon(*_: object) -> None:
+        signal.signal(signal.SIGIO, signal.SIG_IGN)
+        raise ConnectionAbortedError
+
+    # The daemon says nothing unasked, so any news from it is that it has given up. That ends a blocked call.
+    signal.signal(signal.SIGIO, abandon)
+    fcntl.fcntl(control.socket, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(control.socket, fcntl.F_SETFL, os.O_ASYNC)
     match task:
         case tasks.SendInputs():
             inputs.send(task.spec, channel)
@@ -66,7 +78,7 @@ def _transfer(task: tasks.Task, channel: Channel, control: Channel) -> str:
         case tasks.SendOutputs():
             return outputs.send(task.spec, task.root, channel, streams_only=task.streams_only)
         case tasks.ReceiveOutputs():
-            outputs.receive(task.spec, task.label, channel, may_commit, task.allowance)
+            delivery.receive(task.spec, task.label, channel, may_commit, task.allowance)
         case tasks.SendFrom():
             with open(task.path, "rb") as file:
                 channel.socket.sendfile(file, task.offset)

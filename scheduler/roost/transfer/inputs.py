@@ -3,13 +3,13 @@
 import os
 from contextlib import suppress
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
-from roost.isolation.cell import SANDBOX
+from roost.isolation.folders import SANDBOX
 from roost.model.errors import RoostError
 from roost.model.spec import JobSpec
 from roost.transfer import layout
-from roost.transfer.stream import Receiver, Sender, describe
+from roost.transfer.stream import Entry, Receiver, Sender, describe
 from roost.wire.frames import Channel
 
 Manifest = dict[bytes, tuple[int, int]]
@@ -21,11 +21,11 @@ def send(spec: JobSpec, channel: Channel) -> None:
         if "stdin" in spec.route.moved:
             sender.file(os.path.join(spec.folder, spec.files.stdin), layout.STDIN)
         for path in () if spec.route.in_place else spec.files.inputs:
-            source, name = os.path.join(spec.folder, path), os.path.basename(path)
-            if name in ("", ".", ".."):
-                sender.contents(source, SANDBOX)
-            else:
+            source = os.path.join(spec.folder, path)
+            if name := layout.input_name(spec, path):
                 sender.tree(source, f"{SANDBOX}/{name}", follow=True)
+            else:
+                sender.contents(source, SANDBOX)
         if "executable" in spec.route.moved:
             sender.file(os.path.join(spec.folder, spec.executable), layout.program(spec), extra_mode=0o700)
     except ConnectionError:
@@ -40,29 +40,40 @@ def send(spec: JobSpec, channel: Channel) -> None:
 def receive(root: str, channel: Channel) -> None:
     receiver = Receiver(channel)
     manifest: Manifest = {}
-    links: list[tuple[bytes, str]] = []
+    links: dict[str, bytes] = {}
     os.chdir(root)
     for entry in receiver.entries():
+        parent = os.fsencode(os.path.dirname(entry.path))
+        while parent and parent not in manifest:
+            os.makedirs(parent, exist_ok=True)
+            manifest[parent], parent = (0, 0), os.path.dirname(parent)
+        if entry.kind == "file":
+            manifest[entry.name] = _save(receiver, entry, manifest.get(entry.name))
+            continue
         if entry.kind == "folder":
             os.makedirs(entry.path, entry.mode | 0o700, exist_ok=True)
-        elif entry.kind == "link":
-            links.append((entry.target, entry.path))
         else:
-            with suppress(FileNotFoundError):
-                os.unlink(entry.path)
-            with open(
-                os.open(entry.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.mode & 0o777 | 0o400), "wb"
-            ) as file:
-                receiver.copy_to(file)
-                os.utime(file.fileno(), ns=(entry.modified_ns, entry.modified_ns))
-                manifest[entry.name] = fingerprint(os.fstat(file.fileno()))
-                continue
+            links[entry.path] = entry.target
         manifest[entry.name] = (0, 0)
-    for target, path in links:  # Last, so that no file is written through one.
-        os.symlink(target, path)
+    for path, target in links.items():  # Last, so that no file is written through one.
+        with suppress(FileExistsError):
+            os.symlink(target, path)
     with open(layout.MANIFEST, "wb") as file:
         file.write(msgpack.encode(manifest))
     receiver.answer()
+
+
+def _save(receiver: Receiver, entry: Entry, earlier: tuple[int, int] | None) -> tuple[int, int]:
+    with suppress(FileNotFoundError):
+        os.unlink(entry.path)
+    with open(
+        os.open(entry.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.mode & 0o777 | 0o400), "wb"
+    ) as file:
+        receiver.save(file, entry)
+        saved = fingerprint(os.fstat(file.fileno()))
+    if earlier not in (None, saved):  # The same file may be listed twice, or be the executable too.
+        raise RoostError(f"two different inputs are called {entry.path.removeprefix(f'{SANDBOX}/')}")
+    return saved
 
 
 def fingerprint(status: os.stat_result) -> tuple[int, int]:
@@ -74,5 +85,5 @@ def read_manifest() -> Manifest:
     try:
         with open(layout.MANIFEST, "rb") as file:
             return msgpack.decode(file.read(), type=Manifest)
-    except FileNotFoundError:
+    except (OSError, DecodeError):  # There were no inputs, or the job has meddled with the list.
         return {}

@@ -12,6 +12,7 @@ from roost.model import template
 from roost.model.errors import RoostError
 from roost.model.node import Sharing
 from roost.model.spec import Files, JobArray, JobSpec, Route
+from roost.transfer import layout, preflight
 
 #: Each job has its own, so they are never shared.
 _TEMPORARY = Sharing(("/tmp", "/var/tmp", "/dev/shm"))
@@ -36,21 +37,25 @@ class _Router:
     def __init__(self, sharing: Sharing) -> None:
         self._sharing = sharing
         self._real = Sharing(tuple(map(os.path.realpath, sharing.paths)))
+        sandbox = os.environ.get("ROOST_SANDBOX")
+        #: Within a job, the folders that are the job's own, which the agent cannot see.
+        self._own = Sharing((os.path.dirname(sandbox), *_TEMPORARY.paths)) if sandbox else None
         self._real_folder = cache(os.path.realpath)
         self._shared = cache(self._shared_path)
         self._is_folder = cache(os.path.isdir)
 
     def divide(self, array: JobArray, first: int) -> Iterator[JobArray]:
         spec = array.spec
-        paths = JobSpec(spec.folder, spec.executable, files=spec.files, log=spec.log)
+        paths = JobSpec(spec.folder, spec.executable, files=spec.files, log=spec.log, hold=spec.hold)
 
         def route_of(position: int) -> Route:
             values = template.member_values(0, first + position, array.rows[position] if array.rows else ())
             del values[template.ID]
             member = template.fill(paths, values)
             found = self._route(member, has_script=bool(spec.script))
-            if not spec.hold:
-                self._check(member, found)
+            if self._own and (self._own.covering(member.folder) or (found.moved and found.in_place)):
+                raise RoostError("a job that submits another must keep that job's files in a shared folder")
+            preflight.check(member, found, self._is_folder)
             return found
 
         if not array.rows or template.fill(paths, template.member_values(0, 0, array.rows[0])) == paths:
@@ -70,26 +75,26 @@ class _Router:
         if "/" in spec.executable and not has_script:
             program = os.path.join(spec.folder, spec.executable)
             shared = self._shared(program)
-            if files.send_executable is None:
-                send = not _INSTALLED.covering(program) and (not shared or files.mode == "sandbox")
-            else:
-                send = files.send_executable and not (
-                    shared and in_place and os.access(_known_part(program), os.X_OK)
-                )
-            if send or (
-                files.send_executable is False
-                and os.path.isabs(spec.executable)
-                and _TEMPORARY.covering(program)
-            ):
+            if self._sends_program(spec, program, in_place=in_place):
                 moved.append("executable")
             elif not _INSTALLED.covering(program) and (in_place or os.path.isabs(spec.executable)):
                 needs.add(shared)
+        if in_place:
+            needs |= {self._shared(os.path.join(spec.folder, path)) for path in files.inputs}
         for name, path in _streams(files):
             shared = self._shared(os.path.join(spec.folder, path)) if in_place else None
             needs.add(shared)
             if not shared:
                 moved.append(name)
         return Route(in_place, tuple(sorted(filter(None, needs))), tuple(moved))
+
+    def _sends_program(self, spec: JobSpec, program: str, *, in_place: bool) -> bool:
+        wish, shared = spec.files.send_executable, self._shared(program)
+        if wish is None:
+            return not _INSTALLED.covering(program) and (not shared or spec.files.mode == "sandbox")
+        if wish:
+            return not (shared and in_place and os.access(_known_part(program), os.X_OK))
+        return os.path.isabs(spec.executable) and bool(_TEMPORARY.covering(program))
 
     def _runs_in_place(self, spec: JobSpec) -> bool:
         files = spec.files
@@ -101,13 +106,18 @@ class _Router:
             ):
                 listed = ", ".join(self._sharing.paths) or "none"
                 raise RoostError(
-                    f"the job is to run without file transfer, but workers do not share {_shown(spec.folder)} "
+                    f"the job is to run without file transfer, but workers do not share {preflight.shown(spec.folder)} "
                     f"(shared folders: {listed})"
                 )
             return False
         # In place, a job would not find its declared files under the names that a sandbox gives them.
-        at_hand = not any("/" in path.removeprefix("./") for path in (*files.inputs, *files.outputs))
-        return files.mode == "in_place" or (at_hand and not files.remaps)
+        at_hand = all(
+            layout.is_same(layout.input_name(spec, path), path, spec.folder) for path in files.inputs
+        )
+        at_hand = at_hand and not files.remaps and not any("/" in path for path in files.outputs)
+        if files.keep_paths and not at_hand:  # A command names such inputs by the paths that it was given.
+            at_hand = all(self._shared(os.path.join(spec.folder, path)) for path in files.inputs)
+        return files.mode == "in_place" or at_hand
 
     def _shared_path(self, path: str) -> str | None:
         """The shared path that holds both the name and whatever it links to."""
@@ -119,36 +129,6 @@ class _Router:
         if _TEMPORARY.covering(path) or _TEMPORARY.covering(real) or not self._real.covering(real):
             return None
         return self._sharing.covering(path)
-
-    def _check(self, spec: JobSpec, found: Route) -> None:
-        def known(*paths: str) -> Iterator[str]:
-            joined = (os.path.join(spec.folder, path) for path in paths if path)
-            return (path for path in joined if template.MARK not in path)
-
-        files = spec.files
-        if template.MARK not in spec.folder and not self._is_folder(spec.folder):
-            raise RoostError(f"the job's folder {spec.folder} does not exist")
-        for path in known(files.stdin, *files.inputs, spec.executable if "executable" in found.moved else ""):
-            if not os.access(path, os.R_OK):
-                raise RoostError(
-                    f"the input {path} {'cannot be read' if os.path.exists(path) else 'does not exist'}"
-                )
-        for path in known(files.stdout, files.stderr, spec.log):
-            if not self._is_folder(os.path.dirname(path)):
-                raise RoostError(f"the folder for {path} does not exist")
-            if os.path.isdir(path):
-                raise RoostError(f"{path} is a folder, and the job needs to write a file of that name")
-        names: dict[str, str] = {}
-        for path in files.inputs:
-            name = os.path.basename(path)
-            if name and not is_same(names.setdefault(name, path), path, spec.folder):
-                raise RoostError(
-                    f"the inputs {_shown(names[name])} and {_shown(path)} would have the same name in the sandbox"
-                )
-
-
-def is_same(one: str, other: str, folder: str) -> bool:
-    return os.path.normpath(os.path.join(folder, one)) == os.path.normpath(os.path.join(folder, other))
 
 
 def _streams(files: Files) -> Iterator[tuple[Moved, str]]:
@@ -163,7 +143,3 @@ def _streams(files: Files) -> Iterator[tuple[Moved, str]]:
 def _known_part(path: str) -> str:
     """The path with the submission's id, which has yet to be chosen, as some number."""
     return path.replace(template.ID, "0")
-
-
-def _shown(path: str) -> str:
-    return path.replace(template.ID, "$(Cluster)")

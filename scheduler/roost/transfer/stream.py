@@ -8,11 +8,13 @@ from typing import BinaryIO, Literal
 from msgspec import Struct, msgpack
 
 from roost.model.errors import RoostError
+from roost.model.node import is_under
 from roost.model.text import printable
 from roost.model.units import format_size
 from roost.wire import frames
 
 _CHUNK = 1 << 20
+_ZEROS = bytes(_CHUNK)
 _FLUSH = 1 << 16
 _DEEPEST = 200
 
@@ -40,9 +42,13 @@ class End(Struct, tag=True, array_like=True):
 
 
 class Receipt(Struct):
+    #: Why nothing was delivered.
     problem: str = ""
+    #: What is amiss although everything was.
+    complaint: str = ""
 
 
+_receipt = msgpack.Decoder(Receipt).decode
 _next = msgpack.Decoder(Entry | End).decode
 
 
@@ -59,15 +65,15 @@ class Sender:
     def __init__(self, channel: frames.Channel) -> None:
         self._channel = channel
         self._buffer = bytearray()
+        #: Links that lead to this folder's own files stay links.
+        self.keep_links_within = ""
 
     def tree(self, source: str, name: str, *, follow: bool, depth: int = 0) -> None:
         """Send a file or a folder. Links to files are followed; other links only at the top, if `follow`."""
         if depth > _DEEPEST:
             raise RoostError(f"{source} is more than {_DEEPEST} folders deep")
-        if os.path.islink(source) and not follow and not os.path.isfile(source):
-            self._frame(
-                frames.encode(Entry(os.fsencode(name), "link", target=os.fsencode(os.readlink(source))))
-            )
+        if not follow and (target := self._link_target(source)):
+            self._frame(frames.encode(Entry(os.fsencode(name), "link", target=os.fsencode(target))))
             return
         status = os.stat(source)
         if stat.S_ISDIR(status.st_mode):
@@ -75,14 +81,18 @@ class Sender:
             self.contents(source, name, depth + 1)
         elif stat.S_ISREG(status.st_mode):
             self.file(source, name)
+        elif follow:
+            raise RoostError(f"{source} is neither a file nor a folder")
 
     def contents(self, folder: str, name: str, depth: int = 0) -> None:
         for child in os.listdir(folder):
             self.tree(os.path.join(folder, child), f"{name}/{child}", follow=False, depth=depth)
 
     def file(self, source: str, name: str, extra_mode: int = 0) -> None:
-        with open(source, "rb", buffering=0) as file:
+        with open(os.open(source, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                raise RoostError(f"{source} is not a plain file, so it cannot be transferred")
             entry = Entry(os.fsencode(name), "file", status.st_mode & 0o777 | extra_mode, status.st_mtime_ns)
             self._frame(frames.encode(entry))
             try:
@@ -91,11 +101,22 @@ class Sender:
             finally:
                 self._frame(b"")
 
-    def finish(self, problem: str = "") -> str:
-        """Returns the receiver's problem, if it had one."""
+    def finish(self, problem: str = "") -> Receipt:
         self._frame(frames.encode(End(printable(problem))))
         self._flush()
-        return msgpack.decode(self._channel.receive(), type=Receipt).problem
+        return _receipt(self._channel.receive())
+
+    def _link_target(self, path: str) -> str:
+        if not os.path.islink(path):
+            return ""
+        target, real = os.readlink(path), os.path.realpath(path)
+        if self.keep_links_within and is_under(real, self.keep_links_within):
+            return (
+                os.path.relpath(real, os.path.realpath(os.path.dirname(path)))
+                if os.path.isabs(target)
+                else target
+            )
+        return "" if os.path.isfile(path) else target
 
     def _frame(self, payload: bytes) -> None:
         self._buffer += frames.frame(payload)
@@ -127,19 +148,27 @@ class Receiver:
                 if message.problem:
                     raise RoostError(message.problem)
 
-    def copy_to(self, file: BinaryIO) -> None:
+    def copy_to(self, file: BinaryIO, *, holes: bool = False) -> None:
         while chunk := self._chunk():
             self._received += len(chunk)
             if self._allowance is not None and self._received > self._allowance:
                 raise RoostError(f"it is larger than the job's disk limit of {format_size(self._allowance)}")
-            file.write(chunk)
+            if holes and chunk == _ZEROS:
+                file.truncate(file.seek(len(chunk), os.SEEK_CUR))
+            else:
+                file.write(chunk)
         file.flush()
 
-    def answer(self, problem: str = "") -> None:
+    def save(self, file: BinaryIO, entry: Entry) -> None:
+        """Into a new plain file. A sparse file stays sparse, and keeps its time."""
+        self.copy_to(file, holes=True)
+        os.utime(file.fileno(), ns=(entry.modified_ns, entry.modified_ns))
+
+    def answer(self, problem: str = "", complaint: str = "") -> None:
         """The sender reads this only once it has sent everything."""
         for _ in self.entries():
             pass
-        self._channel.send(Receipt(printable(problem)))
+        self._channel.send(Receipt(printable(problem), printable(complaint)))
 
     def _chunk(self) -> bytes:
         chunk = self._channel.receive()

@@ -3,7 +3,8 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 
 from msgspec import DecodeError, msgpack
 
@@ -17,6 +18,8 @@ from roost.wire.streams import BROKEN, Stream, relay
 
 HELPER = "roost.transfer.helper"
 
+
+_LAST_WORD_SECONDS = 10
 
 _report = msgpack.Decoder(Result | MayCommit).decode
 
@@ -62,8 +65,13 @@ async def perform(
         connection, relaying = [theirs], asyncio.create_task(relay(remote, await Stream.of(ours)))
     try:
         with closing(await start(spawner, task, account, connection, inside)) as control:
-            while isinstance(report := _report(await control.receive()), MayCommit):
+            async with asyncio.timeout(None) as patience:
+                if relaying:
+                    relaying.add_done_callback(partial(_count_down, patience))
+                report = _report(await control.receive())
+            while isinstance(report, MayCommit):
                 control.send(bool(may_commit and await may_commit()))
+                report = _report(await control.receive())
         if relaying:
             await relaying
     except (*BROKEN, DecodeError, RoostError) as error:
@@ -71,5 +79,10 @@ async def perform(
     finally:
         if relaying:
             relaying.cancel()
-    assert isinstance(report, Result)
     return report
+
+
+def _count_down(patience: asyncio.Timeout, _relay: object) -> None:
+    """With its peer gone, a helper that has not reported is stuck on the user's files."""
+    with suppress(RuntimeError):  # It has reported.
+        patience.reschedule(asyncio.get_running_loop().time() + _LAST_WORD_SECONDS)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from roost.isolation import accounts, init, strays
 from roost.isolation.accounts import Account
-from roost.isolation.cell import SANDBOX
+from roost.isolation.folders import SANDBOX
 from roost.isolation.volume import Image, Volume, discard
 from roost.model.errors import RoostError, Unreachable
 from roost.model.job import Outcome, Usage
@@ -37,11 +37,14 @@ T = TypeVar("T")
 #: After a fault of its own the node waits, or it would burn through the queue.
 _FAULT_PAUSE = 3
 #: How long a stopped job's client has to take the last of the output.
-_LAST_OUTPUT_SECONDS = 1
+_LAST_OUTPUT_SECONDS = 10
+#: Likewise for its submit host.
+_LAST_DELIVERY_SECONDS = 30
 
 
 class _Stopped(Exception):
-    pass
+    def __str__(self) -> str:
+        return "it was stopped during the transfer"
 
 
 class Attempt:
@@ -115,6 +118,9 @@ class Attempt:
 
     def stop(self, *, at_once: bool = False) -> None:
         self._stopping.set()
+        self._signal(at_once=at_once)
+
+    def _signal(self, *, at_once: bool) -> None:
         if at_once > self._at_once and self._signaller:
             self._signaller.cancel()
             self._signaller = None
@@ -122,16 +128,12 @@ class Attempt:
         if self.is_running and not self._signaller:
             self._signaller = asyncio.create_task(self._signal_init())
 
-    def measure(self, *, keep: bool) -> None:
+    def tick(self, *, keep: bool) -> None:
         """Call this every second or so. `keep` stores the peaks for a later worker process."""
         if self._console and not self.report and self._console.is_deserted(connected=self._node.connected):
             self.stop()
-        if self.is_running and self.holding:
-            self._read_meter(self.holding)
-            if self.meter.breach:
-                self.stop(at_once=True)
-            if keep:
-                self._note("usage", self.meter.usage)
+        if self.is_running and keep:
+            self._note("usage", self.meter.usage)
 
     async def attach(self, remote: Stream, purpose: Purpose, offset: int) -> None:
         await self._launched.wait()
@@ -194,7 +196,8 @@ class Attempt:
         if self._lifeline is not None:
             if self._stopping.is_set():
                 self.stop()
-            await record.ended(self._lifeline)
+            while not await record.ended(self._lifeline, self.meter.patience()):
+                self._check_limits()
             os.close(self._lifeline)
             self._lifeline = None
             if self._signaller:
@@ -219,33 +222,37 @@ class Attempt:
         with suppress(_Stopped, TimeoutError):
             if started and not self._stopping.is_set():
                 await self._unless_stopped(console.finished())
-            elif started and not self.forgotten:
+            elif started and console.has_client and not self.forgotten:
                 await asyncio.wait_for(console.finished(), _LAST_OUTPUT_SECONDS)
         await console.quit()
 
     async def _deliver(self, outcome: Outcome) -> Outcome:
-        """A job that did not end by itself gets back only its standard streams."""
+        """A job that did not end by itself gets back its standard streams, and a plain script its files so far."""
         name, volume = self._node.config.name, self._volume
-        streams_only = outcome.kind != "exited"
+        spec = self.order.spec
+        salvage = outcome.kind == "failed" and spec.files.collect == "tree" and not self.meter.is_over_disk
+        streams_only = outcome.kind != "exited" and not salvage
         if outcome.kind in ("refused", "interrupted"):
             return outcome
         if volume is None:
-            spec = self.order.spec
-            if streams_only or (spec.route.in_place and not layout.output_streams(spec)):
+            if outcome.kind != "exited" or (spec.route.in_place and not layout.output_streams(spec)):
                 return outcome
             return Outcome("interrupted", reason=f"{name} lost the job's output before it was delivered")
+        if streams_only and outcome.kind == "failed" and not volume.sandbox_is_empty():
+            outcome = replace(outcome, reason=f"{outcome.reason}. The files in its sandbox were not returned")
         if not staging.has_output(self.order, volume, streams_only=streams_only):
             return outcome
         try:
-            complaint = await (await self._staging(volume)).deliver(streams_only=streams_only)
-        except RoostError as error:
+            delivery = (await self._staging(volume)).deliver(streams_only=streams_only)
+            complaint = await self._unless_stopped(delivery, _LAST_DELIVERY_SECONDS)
+        except (RoostError, _Stopped) as error:
             if outcome.kind == "stopped" or self.forgotten:
                 return outcome
             await asyncio.to_thread(volume.sync)
             self._note("synced", True)
             reason = f"its output is kept on {name}: {error}; mend that, and `roost release` delivers it"
             return replace(outcome, kind="undelivered", reason=reason)
-        return replace(outcome, reason=complaint) if complaint else outcome
+        return replace(outcome, reason="; ".join(filter(None, (outcome.reason, complaint))))
 
     async def _release_volume(self) -> None:
         volume, self._volume = self._volume, None
@@ -272,10 +279,12 @@ class Attempt:
         await asyncio.sleep(_FAULT_PAUSE)
         return Outcome("interrupted", reason=f"{self._node.config.name} could not start it: {error}")
 
-    async def _unless_stopped(self, work: Awaitable[T]) -> T:
+    async def _unless_stopped(self, work: Awaitable[T], grace: float = 0) -> T:
         working, stopping = asyncio.ensure_future(work), asyncio.ensure_future(self._stopping.wait())
         try:
             await asyncio.wait((working, stopping), return_when=asyncio.FIRST_COMPLETED)
+            if grace and not self.forgotten:
+                await asyncio.wait([working], timeout=grace)
             if working.done():
                 return working.result()
             raise _Stopped
@@ -294,6 +303,12 @@ class Attempt:
 
     async def _staging(self, volume: Volume) -> Staging:
         return Staging(self._node, self.order, await self._account(), volume, self._stopping)
+
+    def _check_limits(self) -> None:
+        if self.holding:
+            self._read_meter(self.holding)
+        if self.meter.breach or self.meter.is_overdue():
+            self._signal(at_once=True)
 
     def _read_meter(self, holding: Holding) -> None:
         known = self.meter.breach

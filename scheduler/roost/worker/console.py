@@ -46,6 +46,10 @@ class Console:
             finally:
                 self._clients -= 1
 
+    @property
+    def has_client(self) -> bool:
+        return self._clients > 0
+
     def is_deserted(self, *, connected: bool) -> bool:
         """Call this every second or so."""
         if self._clients or not connected:

@@ -3,8 +3,8 @@
 import os
 
 from roost.isolation.accounts import Account
-from roost.isolation.cell import SANDBOX, TMP
 from roost.isolation.cgroups import Cgroup, Limits
+from roost.isolation.folders import SANDBOX, TMP
 from roost.isolation.volume import Volume
 from roost.model import template
 from roost.model.orders import Start
@@ -50,8 +50,9 @@ def request(
         "HOME": account.home,
         "SHELL": account.shell,
         "TMPDIR": "/tmp" if "private_tmp" in node.enforced else f"{root}/{TMP}",
-        "OMP_NUM_THREADS": str(order.grant.cpus),
     }
+    if "pinning" not in node.enforced:  # The job sees every CPU, and libraries would start a thread for each.
+        defaults["OMP_NUM_THREADS"] = str(order.grant.cpus)
     facts = {
         "USER": account.name,
         "LOGNAME": account.name,
@@ -74,6 +75,7 @@ def request(
         "arguments": (f"{root}/{layout.program(spec)}" if copied else spec.executable, *arguments),
         "environment": defaults | own | facts,
         "streams": streams,
+        "one_stream": spec.one_stream,
         "walltime": min(spec.walltime, 10**8),
         "stop_signal": spec.stop_signal,
         "stop_grace": min(spec.stop_grace, MAX_GRACE),

@@ -28,7 +28,7 @@ def capacity(settings: WorkerSettings, cpus: int, hierarchy: Hierarchy, scratch:
         ("disk", total.disk, MIB),
     ):
         if left < least:
-            raise RoostError(f"this host has no {name} left for jobs; lower roost_reserved_{name}")
+            raise RoostError(f"this host has no {name} for jobs; see roost_{name} and roost_reserved_{name}")
     return total
 
 

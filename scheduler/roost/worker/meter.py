@@ -8,7 +8,12 @@ from roost.isolation.cgroups import Cgroup, Sample
 from roost.isolation.volume import Volume
 from roost.model.job import Outcome, Usage
 from roost.model.orders import Start
-from roost.model.units import format_duration, format_size
+from roost.model.units import GIB, format_duration, format_size
+from roost.worker.launch import MAX_GRACE
+
+#: Bytes a second, into the page cache.
+_FASTEST_WRITING = 4 * GIB
+_NEARLY_FULL = 0.9
 
 
 class Meter:
@@ -20,6 +25,23 @@ class Meter:
         self._sample = Sample()
         #: The reason to give for the first limit that the job broke.
         self.breach = ""
+        self._disk_now = 0
+        self._was_overdue = False
+
+    @property
+    def is_over_disk(self) -> bool:
+        return "disk limit" in self.breach
+
+    def patience(self) -> float:
+        """Seconds until the next reading. A job that fills its disk often deletes the evidence at once."""
+        return min(max((self._order.grant.disk - self._disk_now) / _FASTEST_WRITING, 0.005), 1.0)
+
+    def is_overdue(self) -> bool:
+        """The job's init enforces the walltime, unless it hangs on the user's files before the program starts."""
+        spec = self._order.spec
+        latest = spec.walltime + min(spec.stop_grace, MAX_GRACE) + 5
+        self._was_overdue = bool(spec.walltime) and self.usage.wall_seconds > latest
+        return self._was_overdue
 
     def read(self, cgroup: Cgroup, volume: Volume | None) -> None:
         grant, before = self._order.grant, self.usage
@@ -31,6 +53,7 @@ class Meter:
             sample.cpu_seconds or before.cpu_seconds,
             time.monotonic() - self._began,
         )
+        self._disk_now = disk
         if self.breach:
             return
         if sample.over_memory:
@@ -40,15 +63,18 @@ class Meter:
                 "raise request_memory or --memory"
             )
         elif disk > grant.disk or out_of_files:
-            self.breach = (
-                f"exceeded its disk limit of {format_size(grant.disk)}: its sandbox, /tmp and /var/tmp held "
-                f"{format_size(disk)}{' in too many files' * out_of_files}; raise request_disk or --disk"
-            )
+            self._blame_disk("exceeded", " in too many files" if out_of_files else " or more")
         elif sample.over_processes:
             self.breach = (
                 f"exceeded its process limit of {self._max_processes}: it had {self._max_processes} processes "
                 "and threads and tried to start more; an operator can raise roost_max_processes"
             )
+
+    def _blame_disk(self, verdict: str, detail: str) -> None:
+        self.breach = (
+            f"{verdict} its disk limit of {format_size(self._order.grant.disk)}: its sandbox, /tmp and /var/tmp "
+            f"held {format_size(self.usage.disk)}{detail}; raise request_disk or --disk"
+        )
 
     def outcome(self, lines: dict[str, str], node: str) -> Outcome:
         """`lines` are the record's, once the job's init has ended and a last `read` has been made."""
@@ -63,9 +89,12 @@ class Meter:
             usage = Usage(
                 max(usage.memory, brief), usage.disk, max(usage.cpu_seconds, float(cpu)), float(wall)
             )
+        nearly_full = self._disk_now < _NEARLY_FULL * self._order.grant.disk <= usage.disk
+        if not self.breach and cause == "itself" and code != 0 and nearly_full:
+            self._blame_disk("probably exceeded", " before it removed files")
         if self.breach:
             return Outcome("failed", code, signal or (9 if code is None else None), self.breach, usage)
-        if cause == "walltime":
+        if cause == "walltime" or (not cause and "pid" in lines and self._was_overdue):
             limit, ran = format_duration(self._order.spec.walltime), format_duration(usage.wall_seconds)
             advice = "raise allowed_job_duration or --walltime"
             reason = f"exceeded its walltime limit of {limit}: it ran for {ran}; {advice}"

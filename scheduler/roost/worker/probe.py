@@ -1,6 +1,5 @@
 """Before a worker joins, it isolates a process of its own, exactly as it would a job."""
 
-import asyncio
 import os
 
 from roost.isolation import accounts
@@ -37,11 +36,11 @@ async def probe(node: Node) -> None:
         await node.launcher.spawn(request, [stored.descriptor, held, volume.root], pid_namespace=apart)
         os.close(held)
         node.helpers.start()
-        await asyncio.wait_for(record.ended(lifeline), 120)
+        await record.ended(lifeline, 120)
         os.close(lifeline)
         lines = stored.read()
     except OSError as error:
-        raise RoostError(f"cannot start an isolated process: {error or 'it hangs'}") from None
+        raise RoostError(f"cannot start an isolated process: {error}") from None
     finally:
         stored.remove()
         await cgroup.remove()

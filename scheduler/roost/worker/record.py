@@ -76,12 +76,16 @@ def is_alive(lifeline: int) -> bool:
         return True
 
 
-async def ended(lifeline: int) -> None:
-    loop = asyncio.get_running_loop()
-    while is_alive(lifeline):
-        closed = asyncio.Event()
-        loop.add_reader(lifeline, closed.set)
-        try:
-            await closed.wait()
-        finally:
-            loop.remove_reader(lifeline)
+async def ended(lifeline: int, seconds: float) -> bool:
+    """Whether it ends within that time."""
+    if not is_alive(lifeline):
+        return True
+    loop, news = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(lifeline, news.set)
+    timer = loop.call_later(seconds, news.set)
+    try:
+        await news.wait()
+    finally:
+        timer.cancel()
+        loop.remove_reader(lifeline)
+    return not is_alive(lifeline)

@@ -50,7 +50,7 @@ async def serve(config: WorkerConfig) -> None:
         async with asyncio.TaskGroup() as group:
             loops = [
                 group.create_task(stay_connected(config.head, node.tls, worker.session)),
-                group.create_task(worker.keep_measuring()),
+                group.create_task(worker.keep_time()),
             ]
             await evacuate.wait()
             await worker.evacuate()
@@ -111,11 +111,11 @@ class Worker:
         finally:
             self._link, node.connected = None, False
 
-    async def keep_measuring(self) -> None:
+    async def keep_time(self) -> None:
         for tick in count(1):
             await asyncio.sleep(1)
             for attempt in self._busy:
-                attempt.measure(keep=tick % _SAMPLES_PER_NOTE == 0)
+                attempt.tick(keep=tick % _SAMPLES_PER_NOTE == 0)
             if tick % _SAMPLES_PER_REPORT == 0:
                 usage = [(a.order.attempt, a.meter.usage) for a in self._busy if a.is_running]
                 if usage and self._link:

@@ -1,0 +1,166 @@
+"""The submit host's end of a job's output. Files are written beside their destinations, then renamed together."""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+
+from roost.isolation import linux
+from roost.isolation.folders import SANDBOX
+from roost.model.errors import RoostError
+from roost.model.spec import JobSpec
+from roost.transfer import layout
+from roost.transfer.stream import Entry, Receiver
+from roost.wire.frames import Channel
+
+#: With more files than this, one sync of the file system is quicker than one of each.
+_FEW = 32
+
+
+def receive(
+    spec: JobSpec, label: str, channel: Channel, may_commit: Callable[[], None], allowance: int | None
+) -> None:
+    """Nothing is renamed into place before `may_commit` has returned."""
+    receiver = Receiver(channel, allowance)
+    delivery = _Delivery(spec, label, links=allowance is None)
+    try:
+        for entry in receiver.entries():
+            delivery.add(entry, receiver)
+        delivery.sync()
+        may_commit()
+        delivery.commit()
+    except ConnectionError:
+        raise
+    except OSError as error:
+        receiver.answer(f"cannot write {delivery.current}: {error.strerror}")
+    except RoostError as error:
+        receiver.answer(str(error))
+    else:
+        receiver.answer(complaint=delivery.complaint)
+    finally:
+        delivery.abandon()
+
+
+class _Delivery:
+    def __init__(self, spec: JobSpec, label: str, *, links: bool) -> None:
+        self._spec, self._label, self._allow_links = spec, label, links
+        paths = {"stdout": spec.files.stdout, "stderr": spec.files.stderr}
+        self._streams = {name: paths[stream] for stream, name in layout.output_streams(spec).items()}
+        self._declared = {layout.in_sandbox(path): path for path in spec.files.outputs}
+        #: The temporary name for each destination.
+        self._pending: dict[str, str] = {}
+        self._seen: set[bytes] = set()
+        self._new_folders: list[str] = []
+        self.current, self.complaint = spec.folder, ""
+        os.umask(spec.umask)
+
+    def add(self, entry: Entry, receiver: Receiver) -> None:
+        if entry.name in self._seen:  # It was declared twice, or is both declared and collected.
+            return
+        self._seen.add(entry.name)
+        path, named = self._destination(entry.path)
+        self.current = path = os.path.normpath(path) if ".." not in path else path
+        if entry.kind == "folder":
+            if not os.path.isdir(path):
+                os.mkdir(path, entry.mode & 0o777 | 0o700)
+                self._new_folders.append(path)
+        elif entry.kind == "link":
+            if self._allow_links:
+                os.symlink(entry.target, self._temporary(path))
+        else:
+            # A link at a name that the user gave is their wish. One that a job happens to hit is replaced.
+            self._write(os.path.realpath(path) if named and os.path.islink(path) else path, entry, receiver)
+
+    def sync(self) -> None:
+        if len(self._pending) > _FEW:
+            self._sync_folders()
+
+    def commit(self) -> None:
+        for path, temporary in self._pending.items():
+            self.current = path
+            os.rename(temporary, path)
+        self._sync_folders()
+        self._pending.clear()
+        self._new_folders.clear()
+
+    def abandon(self) -> None:
+        for remove, paths in ((os.unlink, [*self._pending.values()]), (os.rmdir, self._new_folders[::-1])):
+            for path in paths:
+                with suppress(OSError):
+                    remove(path)
+
+    def _write(self, path: str, entry: Entry, receiver: Receiver) -> None:
+        try:
+            old = os.lstat(path).st_mode
+        except FileNotFoundError:
+            old = 0
+        if old and not stat.S_ISREG(old) and not stat.S_ISLNK(old):
+            # Such as /dev/null, which a rename would replace. A pipe that nobody reads is an error, not a wait.
+            with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as file:
+                os.set_blocking(file.fileno(), True)
+                return receiver.copy_to(file)
+        replaces = stat.S_ISREG(old)
+        if (
+            replaces
+            and not os.access(path, os.W_OK)
+            and (entry.mode & 0o200 or os.lstat(path).st_uid != os.getuid())
+        ):
+            raise RoostError(f"cannot write {self.current}: Permission denied")
+        mode = old & 0o777 | entry.mode & 0o100 if replaces else entry.mode & 0o777
+        with open(os.open(self._temporary(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            if replaces:  # As if the job had written to it: a private file stays private.
+                with suppress(PermissionError):
+                    os.fchown(file.fileno(), -1, os.lstat(path).st_gid)
+                    os.fchmod(file.fileno(), mode)
+            receiver.save(file, entry)
+            if len(self._pending) <= _FEW:
+                os.fsync(file.fileno())
+        return None
+
+    def _temporary(self, path: str) -> str:
+        """A repeated delivery uses the same names, so it clears away what an interrupted one left."""
+        if (earlier := self._pending.get(path)) and os.lstat(earlier).st_size:
+            other = f"{path}.roost-{self._label}-{len(self._seen)}"
+            self.complaint = f"two of its outputs are called {path}, so the second is saved as {other}"
+            path = other
+        name = self._pending.setdefault(
+            path, f"{os.path.dirname(path)}/.roost-{self._label}-{len(self._seen)}"
+        )
+        with suppress(FileNotFoundError):
+            os.unlink(name)
+        return name
+
+    def _sync_folders(self) -> None:
+        folders = {os.path.dirname(path) for path in (*self._pending, *self._new_folders)}
+        sync: Callable[[int], None] = os.fsync
+        if len(self._pending) > _FEW:
+            folders, sync = set({os.stat(folder).st_dev: folder for folder in folders}.values()), linux.syncfs
+        for folder in folders:
+            with suppress(PermissionError):  # A drop box cannot be opened.
+                descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+                try:
+                    sync(descriptor)
+                finally:
+                    os.close(descriptor)
+
+    def _destination(self, name: str) -> tuple[str, bool]:
+        """And whether the user named it. Only what a job declared, or asked to have collected, has one."""
+        spec, files = self._spec, self._spec.files
+        if name in self._streams:
+            return os.path.join(spec.folder, self._streams[name]), True
+        parts = name.split("/")
+        if parts[0] == SANDBOX and not spec.route.in_place:
+            for depth in range(len(parts), 0, -1):
+                if declared := self._declared.get("/".join(parts[:depth])):
+                    path = os.path.join(layout.output_name(spec, declared), *parts[depth:])
+                    return self._remapped(parts, path), depth == len(parts)
+            if len(parts) > 1 and (files.collect == "tree" or (files.collect == "files" and len(parts) == 2)):
+                path = "/".join(parts[1:])
+                return self._remapped(parts, path), path in files.remaps
+        raise RoostError(f"the job did not declare {name}")
+
+    def _remapped(self, parts: list[str], default: str) -> str:
+        path = self._spec.files.remaps.get("/".join(parts[1:]), default)
+        if path.endswith("/"):
+            path += parts[-1]
+        return os.path.join(self._spec.folder, path)

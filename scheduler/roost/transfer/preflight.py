@@ -1,0 +1,81 @@
+"""Refuses at submission, as the user, a job whose files could not come or go."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+
+from roost.model import template
+from roost.model.errors import RoostError
+from roost.model.spec import JobSpec, Route
+from roost.transfer import layout
+
+#: These would name the descriptors of whichever process opened them.
+_OF_A_PROCESS = re.compile(r"/dev/(std(in|out|err)$|fd/)|/proc/(self|thread-self)/")
+
+
+def check(spec: JobSpec, route: Route, is_folder: Callable[[str], bool]) -> None:
+    """`spec` is of one job. Paths that hold the submission's id cannot be checked yet."""
+
+    def known(*paths: str) -> Iterator[str]:
+        joined = (os.path.join(spec.folder, path) for path in paths if path and path != os.devnull)
+        return (path for path in joined if template.MARK not in path)
+
+    files = spec.files
+    for path in (files.stdin, files.stdout, files.stderr, spec.log):
+        if _OF_A_PROCESS.match(path):
+            raise RoostError(f"a job cannot use {path}; name a file, or use `roost run`")
+    if template.MARK not in spec.folder and not is_folder(spec.folder):
+        raise RoostError(f"the job's folder {spec.folder} does not exist")
+    if not spec.hold:  # A held job's inputs may be yet to come.
+        for path in known(files.stdin, *files.inputs, spec.executable if "executable" in route.moved else ""):
+            _check_input(path)
+    for path in known(spec.executable) if "executable" in route.moved else ():
+        if os.path.exists(f"{os.path.dirname(path)}/../pyvenv.cfg") and "python" in os.path.basename(path):
+            raise RoostError(f"{path} works only inside its environment, so that must be in a shared folder")
+    remapped = [path for path in files.remaps.values() if not path.endswith("/")]
+    for path in known(files.stdout, files.stderr, spec.log, *remapped):
+        _check_output(path, is_folder, may_be_folder=path in known(*remapped))
+    for path in known(files.stdout, files.stderr, spec.log):
+        if any(layout.is_same(path, read, "/") for read in known(files.stdin, spec.executable)):
+            raise RoostError(f"the job's output would overwrite {path}, which it also reads")
+    if not route.in_place:
+        _check_names(spec)
+
+
+def _check_input(path: str) -> None:
+    if not os.access(path, os.R_OK):
+        raise RoostError(f"the input {path} {'cannot be read' if os.path.exists(path) else 'does not exist'}")
+
+
+def _check_output(path: str, is_folder: Callable[[str], bool], *, may_be_folder: bool) -> None:
+    folder = os.path.dirname(path)
+    if not is_folder(folder):
+        raise RoostError(f"the folder for {path} does not exist")
+    exists = os.path.exists(path)
+    if exists and not may_be_folder and os.path.isdir(path):
+        raise RoostError(f"{path} is a folder, and the job needs to write a file of that name")
+    if not os.access(path if exists else folder, os.W_OK):
+        raise RoostError(f"you may not write {path}")
+
+
+def _check_names(spec: JobSpec) -> None:
+    files = spec.files
+    arrivals: dict[str, str] = {}
+    for path in files.inputs:
+        name = layout.input_name(spec, path)
+        if name and not layout.is_same(arrivals.setdefault(name, path), path, spec.folder):
+            both = f"{shown(arrivals[name])} and {shown(path)}"
+            raise RoostError(f"the inputs {both} would have the same name in the sandbox")
+        local = os.path.join(spec.folder, name)
+        if files.keep_paths and not layout.is_same(name, path, spec.folder) and os.path.lexists(local):
+            raise RoostError(f"a changed copy of the input {path} would come back over {local}")
+    returns: dict[str, str] = {}
+    for path in files.outputs:
+        name = layout.output_name(spec, path)
+        if name and not name.endswith("/") and not layout.is_same(returns.setdefault(name, path), path, "/"):
+            both = f"{shown(returns[name])} and {shown(path)}"
+            raise RoostError(f"the outputs {both} would both come back as {shown(name)}; remap one")
+
+
+def shown(path: str) -> str:
+    return path.replace(template.ID, "$(Cluster)")
