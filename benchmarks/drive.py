@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-_SINGLE_RUNS = 20
+_SINGLE_RUNS = 10
 _PATIENCE_SECONDS = 600
 
 

@@ -1,6 +1,7 @@
 """Starting and stopping a personal pool, with and without root."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -141,3 +142,9 @@ def test_a_restart_without_options_keeps_the_last_ones(make_pool):
     pool = make_pool({"roost_memory": "3GB"}, "--cpus=7")
     pool.stop()
     assert "with 7 CPUs, 3GB of memory" in pool.start().stdout
+
+
+def test_the_readmes_example(pool, private):
+    shutil.copytree(CHECKOUT / "examples", private, dirs_exist_ok=True)
+    pool.roost("wait", pool.roost("submit", "squares.sub").stdout.strip())
+    assert (private / "square-12.out").read_text() == "12 squared is 144\n"

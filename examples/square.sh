@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "$1 squared is $(($1 * $1))"
