@@ -213,3 +213,27 @@ def test_a_script_that_runs_out_of_time_returns_its_files_so_far(pool, private):
 def test_a_job_cannot_submit_from_a_folder_that_only_it_can_see(pool):
     done = pool.roost("submit", "/bin/true", env={"ROOST_SANDBOX": "/run/roost-job/sandbox"}, check=False)
     assert "must keep that job's files in a shared folder" in done.stderr
+
+
+def test_links_among_a_commands_inputs_stay_links_and_can_be_repointed(pool, private):
+    write(private, {"d/run1/f": "one"})
+    (private / "d/latest").symlink_to("run1")
+    (private / "d/file").symlink_to("run1/f")
+    pool.sh("printf + >>d/file; mkdir d/run2; ln -sfn run2 d/latest", "--input=d")
+    assert [os.readlink(private / "d" / name) for name in ("latest", "file")] == ["run2", "run1/f"]
+    assert (private / "d/run1/f").read_text() == "one+"
+
+
+def test_a_link_replaces_neither_a_folder_nor_a_protected_file_and_then_nothing_is_delivered(
+    pool, private, user1
+):
+    pool.sh("mkdir folder; printf old >a; printf precious >ro; chmod 444 ro", user=user1)
+    for name in ("folder", "ro"):
+        done = pool.sh(f"printf new >a; ln -s a {name}", user=user1, check=False)
+        assert f"cannot write {private}/{name}" in done.stderr
+        assert contents(private) == {"a": "old", "ro": "precious"}
+
+
+def test_a_link_into_the_jobs_own_tmp_is_not_passed_off_as_a_result(pool):
+    done = pool.sh("mkdir /tmp/o; ln -s /tmp/o out", check=False)
+    assert (done.returncode, "out links to the job's own /tmp/o" in done.stderr) == (125, True)

@@ -7,7 +7,7 @@ from roost.core.admission import admit
 from roost.core.scheduler import Scheduler
 from roost.model import template
 from roost.model.errors import RoostError
-from roost.model.job import Outcome, State, Submission
+from roost.model.job import JobId, Outcome, State, Submission
 from roost.model.node import Machine, Sharing
 from roost.model.orders import Start
 from roost.model.spec import Chunk, ExitPolicy, JobArray, JobSpec, Route
@@ -17,6 +17,7 @@ from roost.model.units import GIB
 class Site:
     def __init__(self, **machines):
         self.scheduler = Scheduler(HeadSettings())
+        self.scheduler.host_joined("login")
         for name, machine in machines.items():
             self.scheduler.node_joined(name, machine, [], 0)
 
@@ -98,6 +99,16 @@ def test_a_job_that_no_node_could_run_starts_when_one_joins():
     assert site.nodes() == ["b"]
 
 
+def test_jobs_whose_files_are_out_of_reach_take_no_slot():
+    site = Site(a=machine(2, shared=("/home",)))
+    site.submit(name="transferred")
+    site.submit(name="in place", route=Route(True, ("/home",)))
+    site.scheduler.host_left("login")
+    assert [order.spec.name for _, order in site.starts()] == ["in place"]
+    site.scheduler.host_joined("login")
+    assert [order.spec.name for _, order in site.starts()] == ["transferred"]
+
+
 def test_a_job_that_does_not_fit_blocks_no_other():
     site = Site(a=machine(2))
     site.submit(chunks=(Chunk(3),))
@@ -127,6 +138,18 @@ def test_exit_policy(policy, codes, state):
         site.scheduler.attempt_ended(node, order.attempt, Outcome("exited", code), 0)
     assert site.starts() == []
     assert site.scheduler.ledger.changes.events[-1].jobs.state is state
+
+
+def test_a_delivery_counts_even_if_an_old_report_of_failure_overtakes_it():
+    site = Site(a=machine())
+    site.submit()
+    ((_, order),) = site.starts()
+    kept = Outcome("undelivered", 0, reason="no room")
+    site.scheduler.attempt_ended("a", order.attempt, kept, 0)
+    site.scheduler.control("release", JobId(1), "", 0)
+    for outcome in (kept, Outcome("exited", 0)):
+        site.scheduler.attempt_ended("a", order.attempt, outcome, 0)
+    assert [view.jobs.state for view in site.scheduler.ledger.changes.finished] == [State.COMPLETED]
 
 
 def test_only_the_node_that_has_an_attempt_can_end_it():

@@ -13,7 +13,7 @@ from roost.core import invariants
 from roost.core.admission import admit
 from roost.core.scheduler import Scheduler
 from roost.model.job import JobId, Outcome, State, Submission
-from roost.model.node import Machine, Sharing
+from roost.model.node import Machine, Pause, Scope, Sharing
 from roost.model.orders import Deliver, Forget, Start, Stop
 from roost.model.spec import Chunk, ExitPolicy, JobArray, JobSpec, Route
 from roost.model.units import GIB
@@ -23,6 +23,7 @@ MACHINES = {
     "small": Machine(Chunk(2, 4 * GIB, 10 * GIB), {"Fast": False}, Sharing(("/home",))),
     "large": Machine(Chunk(4, 8 * GIB, 40 * GIB), {"Fast": True}, Sharing(("/home",))),
 }
+SCOPES = [Scope("site"), Scope("user", "a"), Scope("node", "large")]
 nodes = st.sampled_from(sorted(MACHINES))
 specs = st.builds(
     JobSpec,
@@ -58,7 +59,8 @@ class Site(RuleBasedStateMachine):
     def restart_head(self):
         saved = self.store.load()
         self.scheduler = Scheduler(HeadSettings(lease=Duration(10)), saved.last_submission, saved.last_event)
-        self.scheduler.restore(saved.submissions, saved.ranges, saved.machines)
+        self.scheduler.restore(saved.submissions, saved.ranges, saved.machines, saved.pauses)
+        self.scheduler.host_joined("login")
         self.connected = set()
 
     @rule(
@@ -111,6 +113,14 @@ class Site(RuleBasedStateMachine):
                 self.scheduler.node_left(name)
         self.settle()
 
+    @rule(
+        scope=st.sampled_from(SCOPES),
+        pause=st.sampled_from([None, Pause("", "op", 0), Pause("", "op", 0, 0)]),
+    )
+    def pause(self, scope, pause):
+        self.scheduler.set_pause(scope, pause, 0)
+        self.settle()
+
     def report(self, name, attempt, outcome):
         self.attempts[name][attempt] = outcome
         if name in self.connected:
@@ -133,6 +143,9 @@ class Site(RuleBasedStateMachine):
         attempts = self.attempts[name]
         if isinstance(order, Start):
             assert order.attempt not in self.started
+            assert not {Scope("site"), Scope("user", order.owner), Scope("node", name)} & set(
+                self.scheduler.pauses
+            )
             self.started.add(order.attempt)
             attempts[order.attempt] = None
         elif isinstance(order, Forget):
@@ -154,12 +167,15 @@ class Site(RuleBasedStateMachine):
 
     @invariant()
     def no_waiting_job_would_fit(self):
-        assert not any(
-            line.matcher.best(self.scheduler.fleet, None, 0) for line in self.scheduler.backlog.lines.values()
-        )
+        scheduler = self.scheduler
+        for line in scheduler.backlog.lines.values():
+            paused = {Scope("site"), Scope("user", line.owner)} & set(scheduler.pauses)
+            assert paused or not line.matcher.best(scheduler.fleet, None, 0)
 
     def teardown(self):
         """Left in peace, every job finishes."""
+        for scope in SCOPES:
+            self.pause(scope, None)
         for name in MACHINES:
             self.join(name)
         for _ in range(sum(self.sizes.values()) * 2):

@@ -51,6 +51,21 @@ argument_specs:
       roost_no_pid_namespace_groups:
         type: list
         description: Unix groups whose members' jobs run without a PID namespace.
+      roost_health_checks:
+        type: dict
+        description: Shell commands by name. While one fails, the worker is given no jobs.
+      roost_health_interval:
+        type: raw
+        description: 'The time between health checks. Default: `1m`.'
+      roost_prologue:
+        type: str
+        description: A shell command that the worker runs before each job.
+      roost_epilogue:
+        type: str
+        description: A shell command that the worker runs after each job's program.
+      roost_hook_timeout:
+        type: raw
+        description: 'How long a health check, prologue or epilogue may take. Default: `1m`.'
       roost_waive_isolation:
         type: list
         description: 'Mechanisms to run without: memory, cpu, pinning, processes, pid_namespace,

@@ -16,6 +16,10 @@ COMMANDS = {
     "cancel": ("control", "cancel", "end jobs"),
     "hold": ("control", "hold", "stop jobs and keep them from starting"),
     "release": ("control", "release", "let held jobs start, or deliver their kept output"),
+    "status": ("operate", "status", "sum up the site, and exit 1 if anything needs attention"),
+    "drain": ("operate", "drain", "start no more jobs on some workers (operators)"),
+    "pause": ("operate", "pause", "start no more jobs of a user, or on the site (operators)"),
+    "resume": ("operate", "resume", "undo a drain or a pause (operators)"),
     "pool": ("pool", "pool", "start or stop a personal pool"),
     "check-config": ("check", "check_config", "check a daemon's configuration file"),
 }

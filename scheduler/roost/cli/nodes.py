@@ -8,14 +8,14 @@ from roost.model.errors import RoostError, did_you_mean
 from roost.model.node import NodeView
 from roost.model.units import format_size
 
-_HEADER = ("NAME", "STATE", "JOBS", "CPUS", "MEMORY", "DISK", "NOT ENFORCED")
+_HEADER = ("NAME", "STATE", "JOBS", "CPUS", "MEMORY", "DISK", "NOTE")
 
 
 def nodes(arguments: list[str]) -> int:
     parser = options.parser("nodes")
     parser.add_argument("--json", action="store_true", help="an array with one object for each worker")
     parser.add_argument(
-        "--wait", type=options.duration, metavar="TIME", help="until they are up; exit 1 if one is not"
+        "--wait", type=options.duration, metavar="TIME", help="until they have joined; exit 1 if one has not"
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: every worker")
     given = parser.parse_args(arguments)
@@ -24,7 +24,7 @@ def nodes(arguments: list[str]) -> int:
         while True:
             known = {node.name: node for node in client.nodes()}
             missing = [
-                name for name in given.names or known if name not in known or known[name].state != "up"
+                name for name in given.names or known if name not in known or known[name].state == "absent"
             ]
             if not missing or time.monotonic() >= deadline:
                 break
@@ -43,7 +43,7 @@ def nodes(arguments: list[str]) -> int:
 
 def _row(node: NodeView) -> tuple[str, ...]:
     if node.machine is None:
-        return node.name, node.state, "0", "-", "-", "-", ""
+        return node.name, node.state, "0", "-", "-", "-", node.reason
     total = node.machine.total
     return (
         node.name,
@@ -52,7 +52,7 @@ def _row(node: NodeView) -> tuple[str, ...]:
         f"{node.used_cpus}/{total.cpus}",
         f"{format_size(node.used_memory) if node.used_memory else 0}/{format_size(total.memory)}",
         f"{format_size(node.used_disk) if node.used_disk else 0}/{format_size(total.disk)}",
-        ", ".join(node.machine.waived),
+        node.reason or (f"without {', '.join(node.machine.waived)}" if node.machine.waived else ""),
     )
 
 
@@ -61,6 +61,7 @@ def _object(node: NodeView) -> dict[str, object]:
     return {
         "name": node.name,
         "state": node.state,
+        "reason": node.reason,
         "jobs": node.jobs,
         **{name: machine and getattr(machine.total, name) for name in ("cpus", "memory", "disk")},
         "used_cpus": node.used_cpus,

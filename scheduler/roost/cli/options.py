@@ -50,6 +50,7 @@ def _parse_number(text: str, signs: str = "+") -> int:
 
 size, duration, job_id = _option(parse_size), _option(parse_duration), _option(JobId.parse)
 count, whole_number = _option(_parse_number), _option(_parse_number, zero=True)
+delay = _option(parse_duration, zero=True)
 integer = _option(lambda text: _parse_number(text, "+-"), zero=True)
 
 

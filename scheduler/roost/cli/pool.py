@@ -56,7 +56,7 @@ def pool(arguments: list[str]) -> int:
 def _start(folder: PoolFolder, config: str | None, cpus: int | None, memory: int | None) -> None:
     from roost.pool import setup
 
-    if not (config or cpus or memory) and folder.exists() and folder.config("variables").exists():
+    if not config and folder.exists() and folder.config("variables").exists():
         config = str(folder.config("variables"))  # As it was started last time.
     variables = setup.read_variables(config) if config else {}
     if cpus:
@@ -64,7 +64,10 @@ def _start(folder: PoolFolder, config: str | None, cpus: int | None, memory: int
     if memory:
         variables["roost_memory"] = f"{memory / 1024:f}KB"
     setup.prepare(folder, variables)
-    machine = control.start(folder)
+    node = control.start(folder)
+    setup.remember(folder, variables)
+    machine = node.machine
+    assert machine
     total = machine.total
     print(
         f"The pool in {folder.path} is ready, with {total.cpus} CPUs, {format_size(total.memory)} of memory "
@@ -74,6 +77,8 @@ def _start(folder: PoolFolder, config: str | None, cpus: int | None, memory: int
         print(f"Without root it serves only you, and cannot enforce: {', '.join(machine.waived)}.")
     elif machine.waived:
         print(f"Not enforced: {', '.join(machine.waived)}.")
+    if node.reason:
+        complain(f"it starts no jobs for now: {node.reason}")
     closed = next((parent for parent in folder.path.parents if not parent.stat().st_mode & 0o001), None)
     if closed and not os.geteuid():
         complain(f"other accounts cannot reach this pool, since they may not enter {closed}")

@@ -24,6 +24,7 @@ _EXAMPLES = """\
   roost run --cpus 8 --memory 16GB -- make -j8
   sort names.txt | roost run -- uniq -c
 
+The job reads your standard input, as ssh does; in a loop or before a pager, add </dev/null.
 The exit code is the command's; 128 + N if signal N ended it; 126 or 127 if it could not be run;
 125 if Roost failed."""
 

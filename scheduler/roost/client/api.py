@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from roost.client.connection import Connection, encode, find_socket
 from roost.model.job import Action, JobId, JobView
-from roost.model.node import NodeView
+from roost.model.node import NodeView, Scope
 from roost.model.spec import JobArray
 from roost.wire import calls
 
@@ -76,6 +76,16 @@ class Client:
 
     def nodes(self) -> list[NodeView]:
         return self._call(calls.ListNodes(), calls.Nodes).nodes
+
+    def status(self) -> calls.Status:
+        return self._call(calls.AskStatus(), calls.Status)
+
+    def pause(self, scope: Scope, reason: str = "", grace: int | None = None) -> None:
+        """For operators. `grace` is the seconds after which a node's running jobs are queued again."""
+        self._call(calls.SetPause(scope, reason, grace), calls.Done)
+
+    def resume(self, scope: Scope) -> None:
+        self._call(calls.SetPause(scope, lift=True), calls.Done)
 
     def _call(self, request: calls.Message, reply: type[T], *, patient: bool = False) -> T:
         return self.connection.ask(calls.Call(Raw(encode(request)), self._on_behalf, patient), reply)

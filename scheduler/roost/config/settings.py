@@ -1,5 +1,6 @@
 """The inventory's variables. A field `x` is the variable `roost_x`; null asks for the default."""
 
+import posixpath
 import re
 from typing import Annotated, Literal
 
@@ -36,6 +37,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename=lambda na
     ] = 1000
 
 
+def _refuse_zero(settings: Settings, *names: str) -> None:
+    for name in names:
+        if getattr(settings, name) == 0:
+            raise ValueError(f"{PREFIX}{name} must be more than zero")
+
+
 class HeadSettings(Settings, frozen=True):
     operators: Annotated[
         tuple[str, ...], _doc("Accounts that may see and control every job, as root may.")
@@ -55,6 +62,9 @@ class HeadSettings(Settings, frozen=True):
         Duration(1200)
     )
 
+    def __post_init__(self) -> None:
+        _refuse_zero(self, "lease")
+
 
 class SharingSettings(Settings, frozen=True):
     shared_paths: Annotated[
@@ -66,7 +76,10 @@ class SharingSettings(Settings, frozen=True):
 
     @property
     def sharing(self) -> Sharing:
-        return Sharing(tuple(path.rstrip("/") or "/" for path in self.shared_paths), self.shared_domain)
+        return Sharing(
+            tuple(posixpath.normpath(f"/{path.lstrip('/')}") for path in self.shared_paths),
+            self.shared_domain,
+        )
 
 
 class AgentSettings(SharingSettings, frozen=True):
@@ -106,12 +119,26 @@ class WorkerSettings(SharingSettings, frozen=True):
     no_pid_namespace_groups: Annotated[
         tuple[str, ...], _doc("Unix groups whose members' jobs run without a PID namespace.")
     ] = ()
+    health_checks: Annotated[
+        dict[str, str], _doc("Shell commands by name. While one fails, the worker is given no jobs.")
+    ] = {}
+    health_interval: Annotated[Duration, _doc("The time between health checks.")] = Duration(60)
+    prologue: Annotated[str | None, _doc("A shell command that the worker runs before each job.")] = None
+    epilogue: Annotated[
+        str | None, _doc("A shell command that the worker runs after each job's program.")
+    ] = None
+    hook_timeout: Annotated[Duration, _doc("How long a health check, prologue or epilogue may take.")] = (
+        Duration(60)
+    )
     waive_isolation: Annotated[
         tuple[Mechanism, ...],
         _doc("Mechanisms to run without: memory, cpu, pinning, processes, pid_namespace, private_tmp, disk."),
     ] = ()
 
     def __post_init__(self) -> None:
+        _refuse_zero(self, "memory", "disk", "health_interval", "hook_timeout")
+        if len({name.lower() for name in self.properties}) < len(self.properties):
+            raise ValueError("roost_properties: two names differ only in case, which expressions ignore")
         for name in self.properties:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
                 raise ValueError(f"roost_properties: {name!r} is not a name; use letters, digits and _")

@@ -33,8 +33,9 @@ def demand(entry: Entry, jobs: Jobs) -> Demand:
     spec = entry.template(jobs)
     needs = spec.route.needs
     domain = entry.submission.shared_domain if needs else ""
+    host = "" if spec.route.in_place and not spec.route.moved and not spec.attached else entry.submission.host
     if not spec.requirements and not spec.rank:
-        return Demand(spec.chunks[0], needs=needs, shared_domain=domain)
+        return Demand(spec.chunks[0], needs=needs, shared_domain=domain, host=host)
     requirements, rank = template.fill((spec.requirements, spec.rank), entry.values(jobs))
     own = attributes(entry, jobs)
     names = names_used((requirements, rank), own)
@@ -46,6 +47,7 @@ def demand(entry: Entry, jobs: Jobs) -> Demand:
         tuple(item for item in facts(entry, jobs).items() if names is None or item[0] in names),
         needs,
         domain,
+        host,
     )
 
 

@@ -21,10 +21,10 @@ def judge(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigg
         return trigger, reason
     if entry.template(jobs).attached and outcome.kind != "undelivered":
         # Its client has had its output and given its input, so it cannot run again.
-        return "fail", jobs.reason if jobs.intent is State.HELD else reason
+        return "fail", jobs.reason if jobs.intent else reason
     if jobs.intent is State.HELD and trigger != "hold":
         return "hold", jobs.reason
-    return trigger, reason
+    return trigger, jobs.reason if jobs.intent and trigger == "requeue" else reason
 
 
 def _verdict(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigger, str]:

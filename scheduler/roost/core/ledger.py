@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from roost.model import template
 from roost.model.job import FINAL, Event, JobId, Jobs, JobView, State, Submission
-from roost.model.node import Machine
+from roost.model.node import Machine, Pause, Scope
 from roost.model.spec import JobSpec
 
 _stop = attrgetter("stop")
@@ -25,9 +25,11 @@ class Changes:
     to_log: list[tuple[str, str, int, int]] = field(default_factory=list)
     logged: list[tuple[str, str, int, int]] = field(default_factory=list)
     machines: dict[str, Machine] = field(default_factory=dict)
+    #: None: lifted.
+    pauses: dict[Scope, Pause | None] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.live or self.machines or self.logged)
+        return bool(self.live or self.machines or self.logged or self.pauses)
 
 
 class Entry:

@@ -13,7 +13,7 @@ from roost.core import ads, endings
 from roost.core.ledger import Entry, Ledger
 from roost.core.transitions import TABLE, Trigger
 from roost.model.job import Action, AttemptId, JobId, Jobs, Outcome, State, Submission, Usage
-from roost.model.node import Machine
+from roost.model.node import Machine, Pause, Scope
 from roost.model.orders import Deliver, Forget, Order, Start, Stop
 from roost.model.spec import Chunk
 from roost.model.units import format_duration
@@ -21,6 +21,7 @@ from roost.policy.backlog import Backlog
 from roost.policy.fleet import Fleet
 from roost.policy.placement import Round
 
+_SITE = Scope("site")
 _INTENTS = {"cancel": State.CANCELLED, "hold": State.HELD, "release": State.WAITING}
 
 
@@ -33,12 +34,19 @@ class Scheduler:
         self.running_cpus: Counter[str] = Counter()
         #: The attempts that each node has.
         self.placed: dict[str, dict[AttemptId, Jobs]] = {}
+        self.pauses: dict[Scope, Pause] = {}
+        #: What the nodes that are failing their checks say.
+        self.sick: dict[str, str] = {}
         self.orders: list[tuple[str, Order]] = []
         #: For absent nodes that have attempts, how long this head has been serving without them.
         self._silence: dict[str, float] = {}
 
     def restore(
-        self, submissions: Iterable[Submission], ranges: Iterable[Jobs], machines: dict[str, Machine]
+        self,
+        submissions: Iterable[Submission],
+        ranges: Iterable[Jobs],
+        machines: dict[str, Machine],
+        pauses: dict[Scope, Pause],
     ) -> None:
         """Take up what the store holds. Ranges come in order."""
         for name, machine in machines.items():
@@ -48,6 +56,9 @@ class Scheduler:
             self.ledger.entries[jobs.submission].ranges.append(jobs)
             self._index(jobs)
         self._silence = dict.fromkeys(self.placed, 0.0)
+        self.pauses = pauses
+        for scope in pauses:
+            self._enforce(scope)
 
     def submit(self, entry: Entry) -> None:
         """Queue what `admission.admit` has accepted."""
@@ -83,6 +94,8 @@ class Scheduler:
             )
             self.orders.append((node, order))
 
+        if _SITE in self.pauses:
+            return False
         return Round(self.backlog, self.fleet, self.running_cpus, start, now).run(most)
 
     def node_joined(self, name: str, machine: Machine, attempts: Iterable[AttemptId], now: float) -> None:
@@ -110,6 +123,28 @@ class Scheduler:
         if name in self.placed:
             self._silence.setdefault(name, 0.0)
 
+    def host_joined(self, name: str) -> None:
+        self.backlog.present_hosts.add(name)
+        self.backlog.unpark()
+
+    def host_left(self, name: str) -> None:
+        self.backlog.present_hosts.discard(name)
+
+    def node_health(self, name: str, problem: str) -> None:
+        self.sick.pop(name, None)
+        if problem:
+            self.sick[name] = problem
+        self._enforce(Scope("node", name))
+
+    def set_pause(self, scope: Scope, pause: Pause | None, now: float) -> None:
+        """None lifts it."""
+        self.pauses.pop(scope, None)
+        if pause:
+            self.pauses[scope] = pause
+        self.ledger.changes.pauses[scope] = pause
+        self._enforce(scope)
+        self._evict_overdue(now)
+
     def progress(self, name: str, attempt: AttemptId, usage: Usage) -> None:
         """Running jobs' usage is shown but not stored."""
         if jobs := self.placed.get(name, {}).get(attempt):
@@ -122,9 +157,13 @@ class Scheduler:
             self.orders.append((name, Forget(attempt)))
         elif jobs.state is not State.HELD:
             self._end(jobs, outcome, now)
+        elif outcome.kind != "undelivered":  # An old report of failure overtook the order to deliver again.
+            self._move(jobs, "redeliver", now)
+            self._end(jobs, outcome, now)
 
     def tick(self, served: float, now: float) -> None:
         """The head has been serving for `served` more seconds."""
+        self._evict_overdue(now)
         for name in list(self._silence):
             self._silence[name] += served
             if self._silence[name] >= self.settings.lease:
@@ -136,6 +175,28 @@ class Scheduler:
         orders, self.orders = self.orders, []
         return orders
 
+    def _enforce(self, scope: Scope) -> None:
+        if scope.kind == "node":
+            self.fleet.bar(scope.name, barred=scope in self.pauses or scope.name in self.sick)
+        elif scope.kind == "user" and scope in self.pauses:
+            self.backlog.paused_owners.add(scope.name)
+        elif scope.kind == "user":
+            self.backlog.paused_owners.discard(scope.name)
+            self.backlog.unpark()
+
+    def _evict_overdue(self, now: float) -> None:
+        for scope, pause in self.pauses.items():
+            if scope.kind == "node" and pause.deadline is not None and pause.deadline <= now:
+                for jobs in list(self.placed.get(scope.name, {}).values()):
+                    if jobs.state is State.RUNNING and not jobs.kept:
+                        self._stop(jobs, State.WAITING, f"{scope} was {pause.describe(scope)}", now)
+
+    def _stop(self, jobs: Jobs, intent: State, reason: str, now: float) -> None:
+        self._move(jobs, "stop", now, reason, intent=intent)
+        self.orders.append((jobs.node, Stop(jobs.attempt_id)))
+        if not self.fleet.node(jobs.node).up and jobs.node not in self._silence:
+            self._expire(jobs, now)
+
     def _applies(self, action: Action, jobs: Jobs) -> bool:
         if action == "release":
             return jobs.state in (State.HELD, State.LOST) or jobs.intent is State.HELD
@@ -144,14 +205,15 @@ class Scheduler:
         return action == "cancel" or State.HELD not in (jobs.state, jobs.intent)
 
     def _control(self, action: Action, jobs: Jobs, reason: str, now: float) -> None:
+        if jobs.on_node and not jobs.kept and not self.fleet.node(jobs.node).up:
+            reason += f" while {jobs.node} was absent; it stops once that node is back"
         if jobs.state in (State.RUNNING, State.STOPPING):
-            self._move(jobs, "stop", now, reason, intent=_INTENTS[action])
-            self.orders.append((jobs.node, Stop(jobs.attempt_id)))
-            if not self.fleet.node(jobs.node).up and jobs.node not in self._silence:
-                self._expire(jobs, now)
+            self._stop(jobs, _INTENTS[action], reason, now)
         elif action == "release" and jobs.kept:
             self._move(jobs, "redeliver", now, "delivering its output")
             self.orders.append((jobs.node, Deliver(jobs.attempt_id)))
+            if not self.fleet.node(jobs.node).up:
+                self._silence.setdefault(jobs.node, 0.0)
         else:
             self._leave_node(jobs, action, now, "" if action == "release" else reason, interruptions=0)
 

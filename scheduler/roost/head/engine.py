@@ -41,8 +41,10 @@ class Engine:
         self.store = QueueStore(Path(config.state_dir, "queue.db"))
         saved = self.store.load()
         self.scheduler = Scheduler(config.settings, saved.last_submission, saved.last_event)
-        self.scheduler.restore(saved.submissions, saved.ranges, saved.machines)
+        self.scheduler.restore(saved.submissions, saved.ranges, saved.machines, saved.pauses)
         self.workers: dict[str, WorkerLink] = {}
+        #: When each host's certificate expires.
+        self.expiries: dict[str, float] = {}
         #: Why commits are failing, while they are, and what to call on each failure.
         self.trouble = ""
         self.on_trouble: Callable[[], None] = lambda: None
@@ -57,6 +59,9 @@ class Engine:
         self._writer.shutdown()
         self._reader.shutdown()
         self.store.close()
+
+    def worker_names(self) -> list[str]:
+        return [name for name, member in self.config.members.items() if "worker" in member.kinds]
 
     def wake(self) -> None:
         """Call after changing the scheduler."""

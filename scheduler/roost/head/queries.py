@@ -11,7 +11,7 @@ from roost.head.access import Asker
 from roost.head.engine import Engine
 from roost.model.errors import NoSuchJob
 from roost.model.job import JobId, Jobs, JobView, State
-from roost.model.node import NodeView
+from roost.model.node import NodeView, Scope
 from roost.policy.backlog import Line
 from roost.policy.explain import explain
 from roost.policy.fleet import Node
@@ -82,7 +82,13 @@ async def describe(engine: Engine, asker: Asker, job: JobId) -> calls.Descriptio
     job = JobId(job.submission, index)
     explanation = None
     if live and live[0].state is State.WAITING and asker.may_control(owner):
-        explanation = explain(scheduler.backlog.line_of(live[0]).matcher, _workers(engine), time.time())
+        matcher = scheduler.backlog.line_of(live[0]).matcher
+        explanation = explain(matcher, _workers(engine), time.time())
+        if matcher.demand.host not in scheduler.backlog.present_hosts:
+            explanation.reason = f"its files are on {matcher.demand.host}, whose agent is not connected"
+        for scope in (Scope("user", owner), Scope("site")):
+            if pause := scheduler.pauses.get(scope):
+                explanation.reason = f"{scope} is {pause.describe(scope)}"
     view = await _view_of(engine, job)
     if not asker.may_control(owner):
         return calls.Description(_as_seen_by(asker, view), [])
@@ -110,13 +116,16 @@ async def wait(engine: Engine, asker: Asker, request: calls.Wait) -> calls.Waite
 
 
 def nodes(engine: Engine) -> calls.Nodes:
-    placed = engine.scheduler.placed
+    scheduler = engine.scheduler
 
     def view(node: Node) -> NodeView:
-        machine = node.kind.machine if node.kind else None
-        return NodeView(
-            node.name, "up" if node.up else "absent", machine, len(placed.get(node.name, ())), *node.used
-        )
+        scope, machine = Scope("node", node.name), node.kind.machine if node.kind else None
+        found = NodeView(node.name, "up", machine, len(scheduler.placed.get(node.name, ())), *node.used)
+        if problem := scheduler.sick.get(node.name):
+            found.state, found.reason = "unhealthy", problem
+        if pause := scheduler.pauses.get(scope):
+            found.state, found.reason = "draining" if found.used_cpus else "drained", pause.describe(scope)
+        return found if node.up else replace(found, state="absent")
 
     return calls.Nodes([view(node) for node in _workers(engine)])
 
@@ -131,8 +140,7 @@ def never_runs(engine: Engine, line: Line) -> str:
 
 
 def _workers(engine: Engine) -> list[Node]:
-    fleet = engine.scheduler.fleet
-    return [fleet.node(name) for name, member in engine.config.members.items() if "worker" in member.kinds]
+    return [engine.scheduler.fleet.node(name) for name in engine.worker_names()]
 
 
 def _live_views(engine: Engine, submission: int, start: int) -> Iterator[JobView]:

@@ -9,7 +9,7 @@ from msgspec import DecodeError, msgpack
 
 from roost.core.admission import admit
 from roost.core.ledger import Entry
-from roost.head import joblogs, queries
+from roost.head import joblogs, operations, queries
 from roost.head.access import Asker, identify
 from roost.head.engine import Engine
 from roost.model.errors import RoostError, Unreachable
@@ -21,6 +21,7 @@ from roost.wire.messages import Authorise, Authorised, AwaitLogs, Connect, Dial,
 
 log = logging.getLogger(__name__)
 
+_DONE = {"cancel": "cancelled", "hold": "held", "release": "released"}
 _REMEMBERED_TOKENS = 20_000
 #: How many of a submission's different demands are checked for a warning.
 _DEMANDS_CHECKED = 20
@@ -33,6 +34,8 @@ _decode = msgpack.Decoder(
     | calls.Describe
     | calls.Wait
     | calls.ListNodes
+    | calls.SetPause
+    | calls.AskStatus
     | Connect
     | Authorise
     | AwaitLogs
@@ -126,6 +129,10 @@ class Requests:
                 return await queries.describe(engine, asker, request.job)
             case calls.ListNodes():
                 return queries.nodes(engine)
+            case calls.SetPause():
+                return operations.pause(engine, asker, request)
+            case calls.AskStatus():
+                return operations.status(engine)
         raise RoostError("only an agent may ask that")
 
     async def _submit(self, asker: Asker, sharing: Sharing, request: calls.Submit) -> calls.Submitted:
@@ -172,7 +179,7 @@ class Requests:
         job, user = request.job, asker.caller.user
         owner = await queries.owner_of(self._engine, job)
         asker.check_control(owner, job)
-        reason = f"{'held' if request.action == 'hold' else 'cancelled'} by {user}"
+        reason = f"{_DONE[request.action]} by {user}"
         changed = self._scheduler.control(request.action, job, reason, time.time())
         if changed and owner != user:
             log.info("operator %s on %s: %s %s of %s", user, asker.host, request.action, job, owner)

@@ -6,6 +6,7 @@ import logging
 import signal
 import sys
 import time
+from collections import Counter
 
 from msgspec import DecodeError, Raw, msgpack
 
@@ -24,6 +25,7 @@ from roost.wire.messages import (
     Answer,
     Ended,
     Forward,
+    Health,
     Leaving,
     Progress,
     Welcome,
@@ -34,7 +36,7 @@ from roost.wire.streams import BROKEN, Stream
 log = logging.getLogger(__name__)
 
 _hello = msgpack.Decoder(WorkerHello | AgentHello).decode
-_from_worker = msgpack.Decoder(Ended | Progress | Leaving)
+_from_worker = msgpack.Decoder(Ended | Progress | Health | Leaving)
 _from_agent = msgpack.Decoder(Forward | Abandon)
 
 
@@ -69,6 +71,8 @@ class Server:
         self._engine = engine
         self._requests = Requests(engine)
         self._sessions: dict[Link, tuple[Kind, str]] = {}
+        #: An agent may reconnect before its old session is seen to have ended.
+        self._agents: Counter[str] = Counter()
 
     def reload(self) -> None:
         try:
@@ -99,6 +103,7 @@ class Server:
         stream.send(Welcome())
         link = WorkerLink(stream)
         self._sessions[link] = kind, name
+        self._engine.expiries[name] = tls.peer_expiry(stream)
         try:
             if isinstance(hello, WorkerHello):
                 await self._worker_session(name, hello, link)
@@ -118,6 +123,7 @@ class Server:
             earlier.abort()
         engine.workers[name] = link
         try:
+            scheduler.node_health(name, hello.problem)
             scheduler.node_joined(name, hello.machine, hello.attempts, time.time())
             for attempt in scheduler.placed.get(name, ()):
                 engine.introduce(link, scheduler.ledger.entries[attempt.submission].submission.host)
@@ -126,6 +132,9 @@ class Server:
             async for message in link.messages(_from_worker):
                 if isinstance(message, Ended):
                     scheduler.attempt_ended(name, message.attempt, message.outcome, time.time())
+                    engine.wake()
+                elif isinstance(message, Health):
+                    scheduler.node_health(name, message.problem)
                     engine.wake()
                 elif isinstance(message, Leaving):
                     scheduler.node_left(name)
@@ -148,6 +157,9 @@ class Server:
             finally:
                 pending.pop(forward.number, None)
 
+        self._agents[name] += 1
+        self._engine.scheduler.host_joined(name)
+        self._engine.wake()
         try:
             async for message in link.messages(_from_agent):
                 if isinstance(message, Forward):
@@ -155,5 +167,8 @@ class Server:
                 elif message.number in pending:
                     pending.pop(message.number).cancel()
         finally:
+            self._agents[name] -= 1
+            if not self._agents[name]:
+                self._engine.scheduler.host_left(name)
             for task in list(pending.values()):
                 task.cancel()

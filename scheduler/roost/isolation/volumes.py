@@ -70,6 +70,7 @@ class Volumes:
                 discard(entry.path)
 
     async def close(self) -> None:
+        self._waiting.clear()
         if self._maker:
             await self._maker
         await asyncio.gather(*(asyncio.to_thread(volume.destroy) for volume in self._idle))

@@ -1,13 +1,13 @@
 """What is known about hosts."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from roost.model.spec import Amount, Chunk
 
 Kind = Literal["head", "agent", "worker"]
-Property = bool | int | float | str | list[str]
+Property = bool | Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)] | float | str | list[str]
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -44,12 +44,37 @@ class Machine(Struct, frozen=True, omit_defaults=True):
     waived: tuple[str, ...] = ()
 
 
+class Scope(Struct, frozen=True):
+    """What an operator can pause. A paused node is said to be drained."""
+
+    kind: Literal["node", "user", "site"]
+    name: str = ""
+
+    def __str__(self) -> str:
+        return {"node": self.name, "user": f"user {self.name}", "site": "the site"}[self.kind]
+
+
+class Pause(Struct, frozen=True):
+    """No job starts within a scope. Running jobs go on."""
+
+    reason: str
+    by: str
+    since: float
+    #: For a node, when the jobs that still run there are stopped and queued again.
+    deadline: float | None = None
+
+    def describe(self, scope: Scope) -> str:
+        return f"{'drained' if scope.kind == 'node' else 'paused'} by {self.by}{self.reason and ': '}{self.reason}"
+
+
 class NodeView(Struct):
     name: str
-    state: Literal["up", "absent"]
+    state: Literal["up", "absent", "unhealthy", "draining", "drained"]
     #: None until the worker has joined once.
     machine: Machine | None
     jobs: Amount = 0
     used_cpus: Amount = 0
     used_memory: Amount = 0
     used_disk: Amount = 0
+    #: Why it takes no jobs.
+    reason: str = ""

@@ -73,8 +73,11 @@ class Backlog:
         self.orders: defaultdict[str, Order] = defaultdict(Order)
         #: Lines that may fit somewhere. All others were tried, and can only fit a node that gains room.
         self.untried: dict[Line, None] = {}
-        #: Lines that no known node could run even if it were empty.
+        #: Lines that no known node could run even if it were empty, or that are `is_blocked`.
         self.parked: dict[Line, None] = {}
+        self.paused_owners: set[str] = set()
+        #: The submit hosts whose agents are connected. "" stands for needing none.
+        self.present_hosts = {""}
         self._places: dict[tuple[int, int], tuple[Line, Turn]] = {}
 
     def __len__(self) -> int:
@@ -103,12 +106,17 @@ class Backlog:
     def line_of(self, jobs: Jobs) -> Line:
         return self._places[jobs.submission, jobs.stop][0]
 
+    def is_blocked(self, line: Line) -> bool:
+        """A job whose submit host is away would only hold a slot while it waited for its files."""
+        return line.owner in self.paused_owners or line.matcher.demand.host not in self.present_hosts
+
     def park(self, line: Line) -> None:
         self.orders[line.owner].withdraw(line)
+        self.untried.pop(line, None)
         self.parked[line] = None
 
     def unpark(self) -> None:
-        """Call when a node is new, or has changed."""
+        """Call when a node is new or has changed, or a line may no longer be blocked."""
         for line in self.parked:
             self.orders[line.owner].offer(line)
         self.untried |= self.parked
@@ -116,4 +124,6 @@ class Backlog:
 
     def retry_volatile(self) -> None:
         """Expressions over the time or free resources can come true without any node gaining room."""
-        self.untried |= {line: None for line in self.lines.values() if line.matcher.volatile}
+        self.untried |= {
+            line: None for line in self.lines.values() if line.matcher.volatile and line not in self.parked
+        }

@@ -24,6 +24,8 @@ class Demand(Struct, frozen=True, gc=False, cache_hash=True):
     facts: tuple[tuple[str, Fact], ...] = ()
     needs: tuple[str, ...] = ()
     shared_domain: str = ""
+    #: The submit host, if the job's files or streams pass through its agent.
+    host: str = ""
 
 
 def names_used(texts: tuple[str, ...], attributes: Mapping[str, str]) -> frozenset[str] | None:

@@ -41,6 +41,12 @@ def explain(matcher: Matcher, workers: Sequence[Node], now: float) -> Explanatio
     conditions += [
         _Condition("are up", "every suitable worker is absent", lambda n, _: n.up, lasting=False),
         _Condition(
+            "take jobs",
+            "every suitable worker is drained or unhealthy",
+            lambda n, _: not n.barred,
+            lasting=False,
+        ),
+        _Condition(
             "have room now",
             "every suitable worker is busy",
             lambda n, k: holds(k, n.room) and (not matcher.volatile or accepted(n, k, n.room)),

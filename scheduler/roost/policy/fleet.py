@@ -16,7 +16,7 @@ class Kind:
 
     machine: Machine
     nodes: dict[str, "Node"] = field(default_factory=dict)
-    #: Those that are up and have a free CPU, by the room they have.
+    #: Those that take jobs and have a free CPU, by the room they have.
     rooms: dict[Room, dict[str, "Node"]] = field(default_factory=dict)
 
     @property
@@ -31,8 +31,14 @@ class Node:
     #: None until the worker has joined once.
     kind: Kind | None = None
     up: bool = False
+    #: Drained or unhealthy.
+    barred: bool = False
     used: Room = (0, 0, 0)
     room: Room = (0, 0, 0)
+
+    @property
+    def is_open(self) -> bool:
+        return self.up and not self.barred and self.room[0] > 0
 
 
 def _key(machine: Machine) -> bytes:
@@ -69,6 +75,13 @@ class Fleet:
         node.up = False
         self._list(node, gained=False)
 
+    def bar(self, name: str, *, barred: bool) -> None:
+        node = self.node(name)
+        if node.barred != barred:
+            self._unlist(node)
+            node.barred = barred
+            self._list(node, gained=True)
+
     def charge(self, name: str, amount: Room, sign: int) -> None:
         """Take resources on a node (sign 1) or give them back (sign -1)."""
         node = self.node(name)
@@ -79,7 +92,7 @@ class Fleet:
 
     def _unlist(self, node: Node) -> None:
         kind = node.kind
-        if kind and node.up and node.room[0] > 0:
+        if kind and node.is_open:
             del kind.rooms[node.room][node.name]
             if not kind.rooms[node.room]:
                 del kind.rooms[node.room]
@@ -92,7 +105,7 @@ class Fleet:
             return
         total, used = kind.machine.total, node.used
         node.room = (total.cpus - used[0], total.memory - used[1], total.disk - used[2])
-        if node.up and node.room[0] > 0:
+        if node.is_open:
             kind.rooms.setdefault(node.room, {})[node.name] = node
             self.open[kind] = None
             if gained:

@@ -65,6 +65,9 @@ class Round:
 
     def _try(self, line: Line) -> bool:
         backlog, fleet, matcher = self._backlog, self._fleet, line.matcher
+        if backlog.is_blocked(line):
+            backlog.park(line)
+            return False
         untried = line in backlog.untried
         match = matcher.best(
             fleet, None if untried or len(fleet.freed) > _FEW else fleet.freed.values(), self._now

@@ -9,7 +9,7 @@ import time
 
 from roost.client.api import Client
 from roost.model.errors import RoostError
-from roost.model.node import Machine
+from roost.model.node import NodeView
 from roost.pool.folder import PoolFolder
 
 READY = "ready"
@@ -17,7 +17,7 @@ READY = "ready"
 _JOIN_SECONDS, _STOP_SECONDS = 60, 180
 
 
-def start(folder: PoolFolder) -> Machine:
+def start(folder: PoolFolder) -> NodeView:
     """Returns once the worker has joined."""
     with folder.log("pool").open("ab") as log:
         supervisor = subprocess.Popen(
@@ -37,7 +37,7 @@ def start(folder: PoolFolder) -> Machine:
             raise RoostError(f"the pool did not start: {verdict or f'see {log.name}'}")
         deadline = time.monotonic() + _JOIN_SECONDS
         with Client(str(folder.socket)) as client:
-            while (node := client.nodes()[0]).state != "up" or not node.machine:
+            while (node := client.nodes()[0]).state == "absent":
                 if time.monotonic() > deadline:
                     raise RoostError(f"the pool's worker did not join; see {folder.log('worker')}")
                 time.sleep(0.02)
@@ -45,7 +45,7 @@ def start(folder: PoolFolder) -> Machine:
         supervisor.terminate()
         supervisor.wait()
         raise
-    return node.machine
+    return node
 
 
 def stop(folder: PoolFolder) -> bool:

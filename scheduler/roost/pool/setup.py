@@ -31,9 +31,10 @@ def read_variables(file: str) -> dict[str, Any]:
         for name in variables:
             if name not in known:
                 raise RoostError(f"a pool has no variable {name}{did_you_mean(str(name).lower(), known)}")
+        given = {name: value for name, value in variables.items() if value is not None}
         for daemon, settings in _SETTINGS.items():
-            convert(_for(daemon, variables), settings)
-        return variables
+            convert(_for(daemon, given), settings)
+        return given
 
     return parse_with(Path(file).read_bytes(), file, checked)
 
@@ -41,7 +42,6 @@ def read_variables(file: str) -> dict[str, Any]:
 def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:
     _make_folders(folder)
     os.umask(0o077)
-    folder.config("variables").write_text(yaml.safe_dump(variables))
     name, owner = socket.gethostname().partition(".")[0] or "localhost", user_name(os.geteuid())
     variables = {"roost_shared_paths": ["/"], "roost_min_uid": 1, "roost_ce_port": 8443} | variables
     head_port, agent_port = _free_ports()
@@ -74,6 +74,10 @@ def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:
             "pool_owner": owner,
         }
         folder.config(daemon).write_text(yaml.safe_dump(common | own | {"settings": _for(daemon, variables)}))
+
+
+def remember(folder: PoolFolder, variables: dict[str, Any]) -> None:
+    folder.config("variables").write_text(yaml.safe_dump(variables))
 
 
 def _for(daemon: str, variables: dict[str, Any]) -> dict[str, Any]:

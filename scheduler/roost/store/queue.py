@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from roost.core.ledger import Changes
 from roost.model import template
 from roost.model.job import Event, JobId, Jobs, JobView, State, Submission
-from roost.model.node import Machine
+from roost.model.node import Machine, Pause, Scope
 from roost.model.spec import JobArray, JobSpec
 from roost.store.database import open_database, open_reader
 
@@ -45,6 +45,7 @@ CREATE TABLE to_log (
     host TEXT, account TEXT, event INTEGER, first INTEGER NOT NULL, PRIMARY KEY (host, account, event)
 ) WITHOUT ROWID;
 CREATE TABLE machines (name TEXT PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE pauses (kind TEXT, name TEXT, record BLOB NOT NULL, PRIMARY KEY (kind, name));
 """
 
 #: SQL statements, each with its rows.
@@ -66,6 +67,7 @@ class Snapshot:
     submissions: Iterator[Submission]
     ranges: Iterator[Jobs]
     machines: dict[str, Machine]
+    pauses: dict[Scope, Pause]
 
 
 def prepare(changes: Changes) -> Batch:
@@ -104,6 +106,11 @@ def prepare(changes: Changes) -> Batch:
             changes.logged,
         ),
         ("REPLACE INTO machines VALUES (?, ?)", [(name, _encode(m)) for name, m in changes.machines.items()]),
+        ("DELETE FROM pauses WHERE kind = ? AND name = ?", [(s.kind, s.name) for s in changes.pauses]),
+        (
+            "INSERT INTO pauses VALUES (?, ?, ?)",
+            [(s.kind, s.name, _encode(p)) for s, p in changes.pauses.items() if p],
+        ),
     ]
 
 
@@ -143,6 +150,10 @@ class QueueStore:
             {
                 name: msgpack.decode(record, type=Machine)
                 for name, record in execute("SELECT * FROM machines")
+            },
+            {
+                Scope(kind, name): msgpack.decode(record, type=Pause)
+                for kind, name, record in execute("SELECT * FROM pauses")
             },
         )
 

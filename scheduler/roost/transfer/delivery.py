@@ -66,6 +66,7 @@ class _Delivery:
                 self._new_folders.append(path)
         elif entry.kind == "link":
             if self._allow_links:
+                self._check_replaceable(path, entry)
                 os.symlink(entry.target, self._temporary(path))
         else:
             # A link at a name that the user gave is their wish. One that a job happens to hit is replaced.
@@ -99,13 +100,8 @@ class _Delivery:
             with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as file:
                 os.set_blocking(file.fileno(), True)
                 return receiver.copy_to(file)
+        self._check_replaceable(path, entry)
         replaces = stat.S_ISREG(old)
-        if (
-            replaces
-            and not os.access(path, os.W_OK)
-            and (entry.mode & 0o200 or os.lstat(path).st_uid != os.getuid())
-        ):
-            raise RoostError(f"cannot write {self.current}: Permission denied")
         mode = old & 0o777 | entry.mode & 0o100 if replaces else entry.mode & 0o777
         with open(os.open(self._temporary(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             if replaces:  # As if the job had written to it: a private file stays private.
@@ -116,6 +112,15 @@ class _Delivery:
             if len(self._pending) <= _FEW:
                 os.fsync(file.fileno())
         return None
+
+    def _check_replaceable(self, path: str, entry: Entry) -> None:
+        """Only a job's own read-only file, such as one of git's objects, replaces a read-only one."""
+        if os.path.islink(path) or not os.path.exists(path):
+            return
+        if os.path.isdir(path):
+            raise RoostError(f"cannot write {self.current}: Is a directory")
+        if not os.access(path, os.W_OK) and (entry.mode & 0o200 or os.stat(path).st_uid != os.getuid()):
+            raise RoostError(f"cannot write {self.current}: Permission denied")
 
     def _temporary(self, path: str) -> str:
         """A repeated delivery uses the same names, so it clears away what an interrupted one left."""

@@ -1,6 +1,7 @@
 """Copies a job's inputs from the submit host into its volume."""
 
 import os
+import zlib
 from contextlib import suppress
 
 from msgspec import DecodeError, msgpack
@@ -22,6 +23,7 @@ def send(spec: JobSpec, channel: Channel) -> None:
             sender.file(os.path.join(spec.folder, spec.files.stdin), layout.STDIN)
         for path in () if spec.route.in_place else spec.files.inputs:
             source = os.path.join(spec.folder, path)
+            sender.keep_links_within = os.path.realpath(source) if spec.files.keep_paths else ""
             if name := layout.input_name(spec, path):
                 sender.tree(source, f"{SANDBOX}/{name}", follow=True)
             else:
@@ -54,7 +56,7 @@ def receive(root: str, channel: Channel) -> None:
             os.makedirs(entry.path, entry.mode | 0o700, exist_ok=True)
         else:
             links[entry.path] = entry.target
-        manifest[entry.name] = (0, 0)
+        manifest[entry.name] = link_fingerprint(entry.target)
     for path, target in links.items():  # Last, so that no file is written through one.
         with suppress(FileExistsError):
             os.symlink(target, path)
@@ -78,6 +80,10 @@ def _save(receiver: Receiver, entry: Entry, earlier: tuple[int, int] | None) -> 
 
 def fingerprint(status: os.stat_result) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
+
+
+def link_fingerprint(target: bytes) -> tuple[int, int]:
+    return 0, zlib.crc32(target)
 
 
 def read_manifest() -> Manifest:

@@ -3,7 +3,11 @@
 import os
 
 from roost.isolation.folders import IO, SANDBOX
+from roost.model.node import Sharing
 from roost.model.spec import JobSpec
+
+#: Each job has its own, so they are never shared.
+TEMPORARY = Sharing(("/tmp", "/var/tmp", "/dev/shm"))
 
 STDIN, STDOUT, STDERR = f"{IO}/stdin", f"{IO}/stdout", f"{IO}/stderr"
 #: The size and time of each input, by which unchanged ones are left behind.

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import PurePath
 
 from roost.isolation.folders import SANDBOX
 from roost.model.errors import RoostError
+from roost.model.node import is_under
 from roost.model.spec import JobSpec
 from roost.transfer import inputs, layout
 from roost.transfer.stream import Sender, describe
@@ -21,6 +23,14 @@ class _OutputSender(Sender):
 
     def tree(self, source: str, name: str, *, follow: bool, depth: int = 0) -> None:
         _make_readable(source)
+        is_link_to_folder = not follow and os.path.islink(source) and os.path.isdir(source)
+        if (
+            is_link_to_folder
+            and not self._is_in_sandbox(source)
+            and layout.TEMPORARY.covering(os.readlink(source))
+        ):
+            link = f"{os.path.relpath(source, SANDBOX)} links to the job's own {os.readlink(source)}"
+            self.complaints.append(f"{link}, which is not returned")
         try:
             super().tree(source, name, follow=follow, depth=depth)
         except ConnectionError:
@@ -28,6 +38,10 @@ class _OutputSender(Sender):
         except (OSError, RoostError) as error:
             problem = describe(error) if isinstance(error, OSError) else str(error)
             self.complaints.append(f"an output was left out: {problem.removeprefix(f'{SANDBOX}/')}")
+
+    @staticmethod
+    def _is_in_sandbox(path: str) -> bool:
+        return is_under(os.path.realpath(path), os.path.realpath(SANDBOX))
 
 
 def send(spec: JobSpec, root: str, channel: Channel, *, streams_only: bool) -> str:
@@ -40,14 +54,17 @@ def send(spec: JobSpec, root: str, channel: Channel, *, streams_only: bool) -> s
     if not streams_only and not spec.route.in_place:
         _make_readable(SANDBOX)
         for path in files.outputs:
-            if (made := layout.in_sandbox(path)) and os.path.exists(made):
+            made = layout.in_sandbox(path)
+            for folder in reversed(PurePath(made or SANDBOX).parents[:-1]):
+                _make_readable(str(folder))
+            if made and os.path.exists(made):
                 sender.tree(made, made, follow=True)
             else:
                 held = ", ".join(sorted(os.listdir(SANDBOX))[:10]) or "nothing"
                 sender.complaints.append(
                     f"it did not make the declared output {path} (its sandbox held {held})"
                 )
-        if files.collect == "tree":
+        if files.keep_paths:
             sender.keep_links_within = os.path.realpath(SANDBOX)
         if files.collect != "none":
             for name in _changed(SANDBOX, inputs.read_manifest(), folders=files.collect == "tree"):
@@ -68,10 +85,12 @@ def _changed(folder: str, manifest: inputs.Manifest, *, folders: bool) -> Iterat
     _make_readable(folder)
     for entry in list(os.scandir(folder)):
         known = manifest.get(os.fsencode(entry.path))
+        if entry.is_symlink() and known == inputs.link_fingerprint(os.fsencode(os.readlink(entry))):
+            continue
         if os.path.isfile(entry):
             if known != inputs.fingerprint(entry.stat()):
                 yield entry.path
-        elif folders and known is None:
+        elif folders and (known is None or entry.is_symlink()):
             yield entry.path
         elif folders and entry.is_dir(follow_symlinks=False):
             yield from _changed(entry.path, manifest, folders=True)

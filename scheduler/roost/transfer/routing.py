@@ -14,8 +14,6 @@ from roost.model.node import Sharing
 from roost.model.spec import Files, JobArray, JobSpec, Route
 from roost.transfer import layout, preflight
 
-#: Each job has its own, so they are never shared.
-_TEMPORARY = Sharing(("/tmp", "/var/tmp", "/dev/shm"))
 #: Programs here are installed on workers too, and would not work apart from their libraries.
 _INSTALLED = Sharing(("/bin", "/sbin", "/usr", "/opt", "/cvmfs", "/snap", "/nix"))
 
@@ -39,7 +37,7 @@ class _Router:
         self._real = Sharing(tuple(map(os.path.realpath, sharing.paths)))
         sandbox = os.environ.get("ROOST_SANDBOX")
         #: Within a job, the folders that are the job's own, which the agent cannot see.
-        self._own = Sharing((os.path.dirname(sandbox), *_TEMPORARY.paths)) if sandbox else None
+        self._own = Sharing((os.path.dirname(sandbox), *layout.TEMPORARY.paths)) if sandbox else None
         self._real_folder = cache(os.path.realpath)
         self._shared = cache(self._shared_path)
         self._is_folder = cache(os.path.isdir)
@@ -94,14 +92,14 @@ class _Router:
             return not _INSTALLED.covering(program) and (not shared or spec.files.mode == "sandbox")
         if wish:
             return not (shared and in_place and os.access(_known_part(program), os.X_OK))
-        return os.path.isabs(spec.executable) and bool(_TEMPORARY.covering(program))
+        return os.path.isabs(spec.executable) and bool(layout.TEMPORARY.covering(program))
 
     def _runs_in_place(self, spec: JobSpec) -> bool:
         files = spec.files
         if files.mode == "sandbox":
             return False
         if not self._shared(spec.folder):
-            if files.mode == "in_place" and not _TEMPORARY.covering(
+            if files.mode == "in_place" and not layout.TEMPORARY.covering(
                 self._real_folder(_known_part(spec.folder))
             ):
                 listed = ", ".join(self._sharing.paths) or "none"
@@ -126,7 +124,11 @@ class _Router:
         real = (
             os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_folder(folder), name)
         )
-        if _TEMPORARY.covering(path) or _TEMPORARY.covering(real) or not self._real.covering(real):
+        if (
+            layout.TEMPORARY.covering(path)
+            or layout.TEMPORARY.covering(real)
+            or not self._real.covering(real)
+        ):
             return None
         return self._sharing.covering(path)
 

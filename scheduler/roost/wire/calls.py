@@ -7,7 +7,7 @@ from msgspec import Meta, Raw, Struct, msgpack
 
 from roost.model.errors import NoSuchJob, RoostError, Unreachable
 from roost.model.job import Action, Event, Explanation, JobId, JobView, State
-from roost.model.node import NodeView, Sharing
+from roost.model.node import NodeView, Scope, Sharing
 from roost.model.spec import Amount, JobArray, JobSpec
 
 T = TypeVar("T")
@@ -163,6 +163,25 @@ class Waited(Message):
     tally: dict[State, int]
     #: The first few that did not succeed, or are held.
     failures: list[JobView]
+
+
+class SetPause(Message):
+    scope: Scope
+    reason: Annotated[str, Meta(max_length=1000)] = ""
+    #: Seconds until the jobs that still run on a node are queued again. None lets them finish.
+    grace: Amount | None = None
+    lift: bool = False
+
+
+class AskStatus(Message):
+    pass
+
+
+class Status(Message):
+    #: How many unfinished jobs are in each state.
+    jobs: dict[State, int]
+    #: What needs attention: a subject, and what is wrong with it.
+    problems: list[tuple[str, str]]
 
 
 class ListNodes(Message):

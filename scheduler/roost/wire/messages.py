@@ -20,6 +20,12 @@ class Welcome(Message):
 class WorkerHello(Message):
     machine: Machine
     attempts: list[AttemptId]
+    problem: str = ""
+
+
+class Health(Message):
+    #: Why the node should be given no jobs; empty if it is healthy.
+    problem: str = ""
 
 
 class Ended(Message):

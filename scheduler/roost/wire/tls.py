@@ -40,6 +40,10 @@ def peer_name(stream: Stream, kind: Kind) -> str | None:
     )
 
 
+def peer_expiry(stream: Stream) -> float:
+    return ssl.cert_time_to_seconds(stream.writer.get_extra_info("peercert")["notAfter"])
+
+
 async def dial(endpoint: Endpoint, kind: Kind, tls: ssl.SSLContext) -> Stream:
     where = f"the {kind} on {endpoint.name} ({endpoint.address} port {endpoint.port})"
     try:

@@ -6,14 +6,13 @@ Each stage is noted in the record before it has an effect, so `resume` can take 
 import asyncio
 import logging
 import os
-import signal
 from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from roost.isolation import accounts, init, strays
+from roost.isolation import accounts, strays
 from roost.isolation.accounts import Account
 from roost.isolation.folders import SANDBOX
 from roost.isolation.volume import Image, Volume, discard
@@ -27,6 +26,7 @@ from roost.worker import launch, record, staging
 from roost.worker.console import Console
 from roost.worker.meter import Meter
 from roost.worker.node import Node
+from roost.worker.program import Program
 from roost.worker.record import Holding, Record
 from roost.worker.staging import Staging
 
@@ -57,13 +57,11 @@ class Attempt:
         self.report = record.value(lines, "report", Outcome)
         self.meter = Meter(order, node.settings.max_processes, record.value(lines, "usage", Usage))
         self.meter.breach = record.value(lines, "breach", str) or ""
-        self._synced = "synced" in lines
+        self._done = lines.keys() & {"epilogue", "synced"}
         self._console = Console(stored.console) if order.spec.attached else None
         self._volume: Volume | None = None
-        self._lifeline: int | None = None
+        self._program: Program | None = None
         self._stopping, self._launched = asyncio.Event(), asyncio.Event()
-        self._at_once = False
-        self._signaller: asyncio.Task[None] | None = None
         self.forgotten = False
         if self.holding and not self._outcome and not self.report:
             node.cores.claim(self.holding.cores)
@@ -72,7 +70,7 @@ class Attempt:
 
     @property
     def is_running(self) -> bool:
-        return self._lifeline is not None
+        return self._program is not None
 
     @property
     def has_ended(self) -> bool:
@@ -100,8 +98,8 @@ class Attempt:
         """Carry on after an earlier worker process, or try again to deliver. Ends with `report` set."""
         holding = self.holding
         if not self._outcome:
-            self._lifeline = self._record.reopen_lifeline()
-        if holding and not self._volume and (holding.boot == self._node.boot or self._synced):
+            self._program = Program.adopt(self._record)
+        if holding and not self._volume and (holding.boot == self._node.boot or "synced" in self._done):
             try:
                 self._volume = await asyncio.to_thread(_reopen, holding)
             except OSError as error:
@@ -118,15 +116,10 @@ class Attempt:
 
     def stop(self, *, at_once: bool = False) -> None:
         self._stopping.set()
-        self._signal(at_once=at_once)
-
-    def _signal(self, *, at_once: bool) -> None:
-        if at_once > self._at_once and self._signaller:
-            self._signaller.cancel()
-            self._signaller = None
-        self._at_once |= at_once
-        if self.is_running and not self._signaller:
-            self._signaller = asyncio.create_task(self._signal_init())
+        if self._program and at_once:
+            self._program.kill()
+        elif self._program:
+            self._program.stop(min(self.order.spec.stop_grace, launch.MAX_GRACE))
 
     def tick(self, *, keep: bool) -> None:
         """Call this every second or so. `keep` stores the peaks for a later worker process."""
@@ -151,6 +144,8 @@ class Attempt:
     async def _launch(self) -> None:
         node, order, grant = self._node, self.order, self.order.grant
         account = await self._account()
+        if problem := await node.hooks.prologue(order):
+            raise OSError(problem)
         cgroup = node.hierarchy.cgroup(f"job-{order.attempt}")
         cores = await self._unless_stopped(node.cores.take(grant.cpus)) if "pinning" in node.enforced else ()
         self.holding = Holding(node.boot, "", "", cgroup, cores)
@@ -170,7 +165,7 @@ class Attempt:
         streams = await self._console.start(node, account) if self._console else []
         theirs = list(streams)
         try:
-            self._lifeline, held = self._record.open_lifeline()
+            self._program, held = Program.expect(self._record)
             theirs.append(held)
             self.meter = Meter(order, node.settings.max_processes)
             await node.launcher.spawn(
@@ -185,6 +180,9 @@ class Attempt:
         outcome = self._outcome = self._outcome or await self._watch(failure)
         if self._console:
             await self._drain(self._console, started=outcome.usage.wall_seconds > 0)
+        if self._node.settings.epilogue and self.holding and "epilogue" not in self._done:
+            await self._node.hooks.epilogue(self.order)
+            self._mark("epilogue")
         report = outcome if failure or self.forgotten else await self._deliver(outcome)
         self._note("report", report)
         if report.kind != "undelivered":
@@ -193,15 +191,15 @@ class Attempt:
 
     async def _watch(self, failure: Outcome | None) -> Outcome:
         name = self._node.config.name
-        if self._lifeline is not None:
+        if self._program and self.holding:
             if self._stopping.is_set():
-                self.stop()
-            while not await record.ended(self._lifeline, self.meter.patience()):
-                self._check_limits()
-            os.close(self._lifeline)
-            self._lifeline = None
-            if self._signaller:
-                self._signaller.cancel()
+                self.stop(at_once=self.forgotten)
+            while not await self._program.ends_within(self.meter.patience()):
+                self._read_meter(self.holding)
+                if self.meter.breach or self.meter.is_overdue():
+                    self._program.kill()
+            self._program.close()
+            self._program = None
         if not self.holding:
             return failure or Outcome(
                 "stopped", reason=f"the worker on {name} restarted before the job began"
@@ -248,29 +246,22 @@ class Attempt:
         except (RoostError, _Stopped) as error:
             if outcome.kind == "stopped" or self.forgotten:
                 return outcome
-            await asyncio.to_thread(volume.sync)
-            self._note("synced", True)
+            with suppress(OSError):  # Then the output is kept only until the node reboots.
+                await asyncio.to_thread(volume.sync)
+                self._mark("synced")
             reason = f"its output is kept on {name}: {error}; mend that, and `roost release` delivers it"
             return replace(outcome, kind="undelivered", reason=reason)
         return replace(outcome, reason="; ".join(filter(None, (outcome.reason, complaint))))
 
     async def _release_volume(self) -> None:
         volume, self._volume = self._volume, None
-        if volume:
-            await self._node.volumes.give_back(volume)
-        elif self.holding and self.holding.volume:
-            await asyncio.to_thread(discard, self.holding.volume)
-
-    async def _signal_init(self) -> None:
-        """Ask init to stop the program, then to kill it; and kill init if it hangs on the user's files."""
-        grace = 0 if self._at_once else min(self.order.spec.stop_grace, launch.MAX_GRACE)
-        while not (pid := self._record.read().get("pid")):
-            await asyncio.sleep(0.01)
-        for number, pause in ((init.KILL if self._at_once else init.STOP, grace + 10), (signal.SIGKILL, 0)):
-            if self._lifeline is not None and record.is_alive(self._lifeline):
-                with suppress(ProcessLookupError):
-                    os.kill(int(pid), number)
-            await asyncio.sleep(pause)
+        try:
+            if volume:
+                await self._node.volumes.give_back(volume)
+            elif self.holding and self.holding.volume:
+                await asyncio.to_thread(discard, self.holding.volume)
+        except OSError as error:
+            log.error("cannot remove the volume of attempt %s: %s", self.order.attempt, error)
 
     async def _fault(self, error: Exception) -> Outcome:
         if self._stopping.is_set():
@@ -304,17 +295,15 @@ class Attempt:
     async def _staging(self, volume: Volume) -> Staging:
         return Staging(self._node, self.order, await self._account(), volume, self._stopping)
 
-    def _check_limits(self) -> None:
-        if self.holding:
-            self._read_meter(self.holding)
-        if self.meter.breach or self.meter.is_overdue():
-            self._signal(at_once=True)
-
     def _read_meter(self, holding: Holding) -> None:
         known = self.meter.breach
         self.meter.read(holding.cgroup, self._volume)
         if self.meter.breach != known:
             self._note("breach", self.meter.breach)
+
+    def _mark(self, step: str) -> None:
+        self._done.add(step)
+        self._note(step, True)
 
     def _note(self, key: str, value: object) -> None:
         """A full disk must not keep an attempt from ending. Only a later worker process would miss the note."""

@@ -20,6 +20,7 @@ from roost.transfer.supervision import HELPER
 from roost.wire import tls
 from roost.wire.unix import connect_unix, peer_credentials
 from roost.worker import machine
+from roost.worker.hooks import Hooks
 
 _NEED_ROOT: frozenset[Mechanism] = frozenset({"pid_namespace", "private_tmp", "disk"})
 _CONTROLLERS: dict[Mechanism, str] = {
@@ -45,6 +46,7 @@ class Node:
         #: Where each submit host's agent listens, and whether the head is there to say so.
         self.agents: dict[str, Endpoint] = {}
         self.connected = False
+        self.hooks = Hooks(settings)
 
         self.enforced: set[Mechanism] = set(get_args(Mechanism)) - set(settings.waive_isolation)
         if "cpu" not in self.enforced:
@@ -65,6 +67,10 @@ class Node:
         cpus = cpus[settings.reserved_cpus :]
         self.total = machine.capacity(settings, len(cpus), self.hierarchy, scratch)
         if self.total.cpus > len(cpus):
+            if settings.reserved_cpus:
+                raise RoostError(
+                    f"roost_reserved_cpus leaves {len(cpus)} CPUs, so roost_cpus cannot be {self.total.cpus}"
+                )
             self.enforced.discard("pinning")
         self._enable_cgroups()
         self.cores = topology.Cores(cpus)

@@ -8,8 +8,9 @@ from roost.model.job import AttemptId
 from roost.model.orders import Start
 from roost.model.spec import Chunk, JobSpec
 from roost.policy.matching import grant_on
-from roost.worker import launch, record
+from roost.worker import launch
 from roost.worker.node import Node, cannot_enforce
+from roost.worker.program import Program
 from roost.worker.record import Record
 
 
@@ -32,12 +33,12 @@ async def probe(node: Node) -> None:
         node.hierarchy.create(cgroup, limits._replace(memory=limits.memory and node.total.memory))
         apart = "pid_namespace" in node.enforced
         request = launch.request(node, order, account, volume, cgroup, pid_namespace=apart)
-        lifeline, held = stored.open_lifeline()
+        program, held = Program.expect(stored)
         await node.launcher.spawn(request, [stored.descriptor, held, volume.root], pid_namespace=apart)
         os.close(held)
         node.helpers.start()
-        await record.ended(lifeline, 120)
-        os.close(lifeline)
+        await program.ends_within(120)
+        program.close()
         lines = stored.read()
     except OSError as error:
         raise RoostError(f"cannot start an isolated process: {error}") from None

@@ -1,10 +1,9 @@
 """The worker's memory of an attempt, from which a new worker process carries on.
 
 The record is a file of `key value` lines that only root can reach. The worker and the job's init append
-to it. Beside it is the lifeline, a FIFO that is open for writing for as long as that init exists.
+to it.
 """
 
-import asyncio
 import os
 from contextlib import suppress
 from typing import TypeVar
@@ -43,17 +42,6 @@ class Record:
         text = os.pread(self.descriptor, os.fstat(self.descriptor).st_size, 0).decode(errors="replace")
         return {key: value for key, _, value in (line.partition(" ") for line in text.split("\n")[:-1])}
 
-    def open_lifeline(self) -> tuple[int, int]:
-        """The end to watch, and the end for the job's init."""
-        os.mkfifo(self.lifeline, 0o600)
-        return os.open(self.lifeline, os.O_RDONLY | os.O_NONBLOCK), os.open(self.lifeline, os.O_WRONLY)
-
-    def reopen_lifeline(self) -> int | None:
-        try:
-            return os.open(self.lifeline, os.O_RDONLY | os.O_NONBLOCK)
-        except FileNotFoundError:
-            return None
-
     def remove(self) -> None:
         os.close(self.descriptor)
         for path in (self.lifeline, self.console, self.path):
@@ -67,25 +55,3 @@ def value(lines: dict[str, str], key: str, kind: type[T]) -> T | None:
         return json.decode(lines[key], type=kind)
     except (KeyError, DecodeError):
         return None
-
-
-def is_alive(lifeline: int) -> bool:
-    try:
-        return bool(os.read(lifeline, 1))
-    except BlockingIOError:
-        return True
-
-
-async def ended(lifeline: int, seconds: float) -> bool:
-    """Whether it ends within that time."""
-    if not is_alive(lifeline):
-        return True
-    loop, news = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(lifeline, news.set)
-    timer = loop.call_later(seconds, news.set)
-    try:
-        await news.wait()
-    finally:
-        timer.cancel()
-        loop.remove_reader(lifeline)
-    return not is_alive(lifeline)

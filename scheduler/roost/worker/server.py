@@ -17,7 +17,7 @@ from roost.model.job import AttemptId, Outcome
 from roost.model.orders import Deliver, Forget, Order, Start, Stop
 from roost.wire import notify
 from roost.wire.link import Link, stay_connected
-from roost.wire.messages import Dial, Ended, Join, Leaving, Progress, Whereabouts, WorkerHello
+from roost.wire.messages import Dial, Ended, Health, Join, Leaving, Progress, Whereabouts, WorkerHello
 from roost.worker import machine, record, staging
 from roost.worker.attempt import Attempt
 from roost.worker.node import Node
@@ -47,10 +47,12 @@ async def serve(config: WorkerConfig) -> None:
             ", ".join(node.machine().waived) or "nothing",
         )
         notify.ready()
+        await node.hooks.check()
         async with asyncio.TaskGroup() as group:
             loops = [
                 group.create_task(stay_connected(config.head, node.tls, worker.session)),
                 group.create_task(worker.keep_time()),
+                group.create_task(node.hooks.keep_checking()),
             ]
             await evacuate.wait()
             await worker.evacuate()
@@ -68,6 +70,7 @@ class Worker:
         self._busy: dict[Attempt, asyncio.Task[None]] = {}
         self._link: Link | None = None
         self._evacuating = False
+        node.hooks.on_change = self._tell_health
 
     async def recover(self) -> None:
         """Adopt the attempts of an earlier worker process, and remove whatever belongs to none."""
@@ -93,8 +96,9 @@ class Worker:
 
     async def session(self, link: Link) -> None:
         node = self._node
-        await link.greet(WorkerHello(node.machine(), list(self._attempts)))
+        await link.greet(WorkerHello(node.machine(), list(self._attempts), node.hooks.problem))
         self._link, node.connected = link, True
+        self._tell_health()
         if self._evacuating:
             link.send(Leaving())
         for attempt in self._attempts.values():
@@ -146,6 +150,7 @@ class Worker:
         elif isinstance(order, Deliver):
             if attempt.reopen():
                 self._work_on(attempt, attempt.resume)
+            self._tell(attempt)
         elif isinstance(order, Forget):
             attempt.forgotten = True
             attempt.stop(at_once=True)
@@ -187,6 +192,10 @@ class Worker:
     def _tell(self, attempt: Attempt) -> None:
         if self._link and attempt.report:
             self._link.send(Ended(attempt.order.attempt, attempt.report))
+
+    def _tell_health(self) -> None:
+        if self._link:
+            self._link.send(Health(self._node.hooks.problem))
 
     def _drop(self, attempt: Attempt) -> None:
         del self._attempts[attempt.order.attempt]

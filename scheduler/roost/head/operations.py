@@ -1,0 +1,88 @@
+"""What operators do in an incident, and what is wrong with the site."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from roost.head.access import Asker
+from roost.head.engine import Engine
+from roost.model.errors import RoostError, did_you_mean
+from roost.model.job import State
+from roost.model.node import Pause, Scope
+from roost.model.units import format_duration
+from roost.wire import calls
+
+log = logging.getLogger(__name__)
+
+_DAY = 86400
+#: A rollout renews certificates long before this.
+_EXPIRY_WARNING = 90 * _DAY
+
+
+def pause(engine: Engine, asker: Asker, request: calls.SetPause) -> calls.Done:
+    scope, user, now = request.scope, asker.caller.user, time.time()
+    if not asker.is_operator:
+        raise RoostError(
+            f"{user} is not an operator on {asker.host}; see roost_operators and roost_operator_hosts"
+        )
+    workers = engine.worker_names()
+    if scope.kind == "node" and scope.name not in workers and scope not in engine.scheduler.pauses:
+        raise RoostError(f"the inventory has no worker {scope.name}{did_you_mean(scope.name, workers)}")
+    deadline = None if request.grace is None else now + request.grace
+    engine.scheduler.set_pause(
+        scope, None if request.lift else Pause(request.reason, user, now, deadline), now
+    )
+    log.info(
+        "operator %s on %s: %s %s %s",
+        user,
+        asker.host,
+        "resume" if request.lift else "pause",
+        scope,
+        request.reason,
+    )
+    return calls.Done()
+
+
+def status(engine: Engine) -> calls.Status:
+    scheduler = engine.scheduler
+    jobs: Counter[State] = Counter()
+    for entry in scheduler.ledger.entries.values():
+        for some in entry.ranges:
+            jobs[some.state] += some.stop - some.first
+    problems = [*_hosts(engine), *_pauses(engine), *_certificates(engine), *_stuck_jobs(engine)]
+    return calls.Status(jobs, problems)
+
+
+def _hosts(engine: Engine) -> Iterator[tuple[str, str]]:
+    if not engine.worker_names():
+        yield str(Scope("site")), "the inventory has no workers"
+    for name, member in engine.config.members.items():
+        if "agent" in member.kinds and name not in engine.scheduler.backlog.present_hosts:
+            yield name, "its agent is not connected"
+        if "worker" in member.kinds:
+            node = engine.scheduler.fleet.node(name)
+            if not node.up:
+                yield name, "absent" if node.kind else "has never joined"
+            elif problem := engine.scheduler.sick.get(name):
+                yield name, f"unhealthy: {problem}"
+
+
+def _pauses(engine: Engine) -> Iterator[tuple[str, str]]:
+    for scope, found in engine.scheduler.pauses.items():
+        yield str(scope), found.describe(scope)
+
+
+def _certificates(engine: Engine) -> Iterator[tuple[str, str]]:
+    for name, expiry in sorted(engine.expiries.items()):
+        if name in engine.config.members and (left := expiry - time.time()) < _EXPIRY_WARNING:
+            when = f"expires in {format_duration(left // _DAY * _DAY or left)}" if left > 0 else "has expired"
+            yield name, f"its certificate {when}; run site.yml to renew it"
+
+
+def _stuck_jobs(engine: Engine) -> Iterator[tuple[str, str]]:
+    for name, attempts in engine.scheduler.placed.items():
+        if lost := sum(jobs.state is State.LOST for jobs in attempts.values()):
+            yield name, f"jobs lost with it: {lost}"
+        if kept := sum(jobs.state is State.HELD for jobs in attempts.values()):
+            yield name, f"jobs whose output it could not deliver: {kept}"

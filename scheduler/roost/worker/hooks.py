@@ -1,0 +1,114 @@
+"""The site's own commands on a worker: health checks, and each job's prologue and epilogue."""
+
+import asyncio
+import logging
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NoReturn
+
+from roost.config.settings import WorkerSettings
+from roost.model.orders import Start
+from roost.model.units import format_duration
+
+log = logging.getLogger(__name__)
+
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class Hooks:
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._settings = settings
+        shared = {
+            f"shared {path}": f"test -d {shlex.quote(path)}/."
+            for path in settings.sharing.paths
+            if path != "/"
+        }
+        self._checks = shared | settings.health_checks
+        #: Why the node should be given no jobs; empty if it is healthy.
+        self.problem = ""
+        self.on_change: Callable[[], None] = lambda: None
+        self._hook_failed = False
+
+    async def check(self) -> None:
+        results = await asyncio.gather(*(self._run(command, {}) for command in self._checks.values()))
+        problems = [
+            f"the check '{name}' {result}"
+            for name, result in zip(self._checks, results, strict=True)
+            if result
+        ]
+        if (
+            problems or not self._hook_failed
+        ):  # A failed hook keeps the node out for at least one whole interval.
+            self._report("; ".join(problems))
+        self._hook_failed = False
+
+    async def keep_checking(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(self._settings.health_interval)
+            await self.check()
+
+    async def prologue(self, order: Start) -> str:
+        """Returns how it failed, if it did."""
+        return await self._around_job("prologue", self._settings.prologue, order)
+
+    async def epilogue(self, order: Start) -> None:
+        await self._around_job("epilogue", self._settings.epilogue, order)
+
+    async def _around_job(self, name: str, command: str | None, order: Start) -> str:
+        if not command:
+            return ""
+        job = f"{order.attempt.submission}.{order.attempt.index}"
+        variables = {
+            "ROOST_JOB_ID": job,
+            "ROOST_ATTEMPT": str(order.attempt.number),
+            "ROOST_OWNER": order.owner,
+        }
+        if not (result := await self._run(command, variables | {"ROOST_CPUS": str(order.grant.cpus)})):
+            return ""
+        self._hook_failed = True
+        self._report(f"the {name} of job {job} {result}")
+        return f"its {name} {result}"
+
+    def _report(self, problem: str) -> None:
+        if problem != self.problem:
+            log.warning("%s", f"taking no jobs: {problem}" if problem else "healthy again")
+            self.problem = problem
+            self.on_change()
+
+    async def _run(self, command: str, variables: Mapping[str, str]) -> str:
+        try:
+            return await asyncio.to_thread(
+                _run, command, {"PATH": _PATH, **variables}, self._settings.hook_timeout
+            )
+        except OSError as error:
+            return f"could not start: {error}"
+
+
+def _run(command: str, environment: dict[str, str], seconds: int) -> str:
+    """Nothing if it succeeds. Output goes to a file, which a daemon that the command starts cannot hold open."""
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", command],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd="/",
+            env=environment,
+            umask=0o022,
+            start_new_session=True,
+        )
+        try:
+            if not process.wait(seconds):
+                return ""
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            return f"did not finish in {format_duration(seconds)}"
+        output.seek(max(output.seek(0, os.SEEK_END) - 300, 0))
+        last = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+    return f"failed: {last}" if last else f"failed with status {process.returncode}"
