@@ -17,6 +17,13 @@
   roles:
     - {role: roost.cluster.node, tags: always}
 
+- name: Install the site's packages
+  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  gather_facts: false
+  become: "{{ __roost_become }}"
+  roles:
+    - {role: roost.cluster.packages, tags: packages}
+
 - name: Set up the head
   hosts: roost_head
   gather_facts: false

@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import to_builtins
+
 from roost.config.daemons import HEAD_PORT
 from roost.config.parse import convert
 from roost.config.settings import PREFIX, AccountPool
 from roost.model.errors import RoostError, did_you_mean
 
+from .package_order import PackageOrder, derive
 from .variables import SCHEMAS, RolloutSettings, names
 
 #: The daemons that each group's hosts run.
@@ -50,6 +53,11 @@ class _Host:
     @property
     def pools(self) -> dict[str, AccountPool]:
         return convert(self.variables.get("roost_pool_accounts") or {}, dict[str, AccountPool])
+
+    @property
+    def packages(self) -> PackageOrder:
+        rollout = self.rollout
+        return derive(rollout.packages, rollout.package_rules, rollout.package_presets)
 
     def settings(self, part: str) -> dict[str, Any]:
         """As the inventory wrote them, so that defaults stay in the schema."""
@@ -112,6 +120,8 @@ def _node(host: _Host, head: str, head_address: str) -> dict[str, Any]:
         "https_names": sorted({host.name, _address(host)}),
         "delegated": _accounts(host.pools) if "ce" in host.daemons else {},
         "settings": {daemon: host.settings(daemon) for daemon in host.daemons},
+        "packages": to_builtins(host.packages),
+        "package_manager": host.rollout.package_manager,
     }
 
 
@@ -190,6 +200,10 @@ def _check_variables(host: _Host, hosts: Mapping[str, _Host], mistakes: _Mistake
             for name in host.rollout.operator_hosts or ()
             if name not in hosts or "agent" not in hosts[name].daemons
         ]
+    try:
+        _ = host.packages
+    except RoostError as error:
+        problems += str(error).splitlines()
     for problem in dict.fromkeys(problems):
         mistakes.add(problem, host.name)
 

@@ -1,10 +1,12 @@
 """Every `roost_` variable: the daemons' settings, and those that only the rollout reads."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from roost.config.settings import PREFIX, AgentSettings, CeSettings, HeadSettings, WorkerSettings
+
+from .package_order import PRESETS, PackageRule
 
 
 class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
@@ -36,6 +38,24 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
         str | None,
         Meta(description="The controller's folder for built and fetched wheels. Default: `~/.cache/roost`."),
     ] = None
+    packages: Annotated[
+        tuple[str, ...],
+        Meta(description="System packages that this host must have, by name. See docs/packages.md."),
+    ] = ()
+    package_rules: Annotated[
+        tuple[PackageRule, ...],
+        Meta(
+            description="Rules {package: NAME, before: [NAME], never_stands_in_for: [NAME], optional: BOOL}."
+        ),
+    ] = ()
+    package_presets: Annotated[
+        tuple[str, ...],
+        Meta(description=f"Ready-made packages and rules, added to the host's own: {', '.join(PRESETS)}."),
+    ] = ()
+    package_manager: Annotated[
+        Literal["auto", "apt", "dnf"],
+        Meta(description="apt, dnf, or auto for apt on Debian and its derivatives and dnf elsewhere."),
+    ] = "auto"
 
 
 #: The variables of each daemon, and of the rollout.

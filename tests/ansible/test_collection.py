@@ -79,6 +79,11 @@ def test_code_for_nodes_is_python_3_9(path):
         ("[roost_head]\nh roost_operator=ann\n", "did you mean roost_operators?"),
         ("[roost_workers]\nw\n", "exactly one host"),
         ("[roost_head]\n", "exactly one host"),
+        (
+            "[roost_head]\nh\n[roost_head:vars]\nroost_package_presets=['grid_worker']\n"
+            "roost_package_rules=[{'package': 'condor', 'before': ['emi-wn']}]\n",
+            "has a cycle: condor -> emi-wn -> condor",
+        ),
     ],
 )
 def test_the_playbook_refuses_a_bad_inventory_before_it_connects(tmp_path, inventory, told):

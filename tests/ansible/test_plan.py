@@ -118,3 +118,22 @@ def test_every_mistake_is_told_at_once_with_its_hosts():
 def test_contradictions_are_refused(by_host, told):
     [mistake] = mistakes(**by_host)
     assert told in mistake
+
+
+def test_each_host_has_its_own_packages():
+    nodes = planned(w1={"roost_package_presets": ["grid_worker"]}, h={"roost_packages": ["vim"]})["nodes"]
+    assert [nodes[name]["packages"]["names"] for name in ("w1", "w2", "h")] == [
+        ["condor", "emi-wn"],
+        [],
+        ["vim"],
+    ]
+
+
+def test_package_mistakes_come_with_the_others():
+    cycle = {"roost_packages": ["a"], "roost_package_rules": [{"package": "a", "before": ["a"]}]}
+    misspelt = {"roost_package_rules": [{"package": "a", "after": ["b"]}]}
+    assert mistakes(w1=cycle | {"roost_memory": "lots"}, w2=misspelt) == [
+        "w1: roost_memory: 'lots' is not a size; write it like 500MB or 2GB",
+        "w1: roost_package_rules has a cycle: a -> a (a goes before a)",
+        "w2: roost_package_rules[0]: Object contains unknown field `after`",
+    ]

@@ -22,3 +22,17 @@ argument_specs:
       roost_cache_dir:
         type: str
         description: 'The controller''s folder for built and fetched wheels. Default: `~/.cache/roost`.'
+      roost_packages:
+        type: list
+        description: System packages that this host must have, by name. See docs/packages.md.
+      roost_package_rules:
+        type: list
+        description: 'Rules {package: NAME, before: [NAME], never_stands_in_for: [NAME], optional:
+          BOOL}.'
+      roost_package_presets:
+        type: list
+        description: 'Ready-made packages and rules, added to the host''s own: grid_worker.'
+      roost_package_manager:
+        type: str
+        description: 'apt, dnf, or auto for apt on Debian and its derivatives and dnf elsewhere.
+          Default: `auto`.'
