@@ -10,7 +10,7 @@ INSTALL := lab/install-packages.sh
 IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: help demo down check test bench reference test-slow test-containers test-qemu venv
+.PHONY: help demo down check test bench reference test-slow test-containers test-packages test-qemu venv
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -33,7 +33,7 @@ check: venv ## Linters, types and the quick tests
 	$(BIN)/ansible-lint
 	$(BIN)/pytest tests -m "not slow"
 
-test: check test-slow test-containers test-qemu ## Every test; a running demo lab is left alone
+test: check test-slow test-containers test-packages test-qemu ## Every test; a running demo lab is left alone
 
 test-slow: venv ## The tests that `check` leaves out
 	@$(INSTALL) e2fsprogs
@@ -42,6 +42,10 @@ test-slow: venv ## The tests that `check` leaves out
 test-containers: venv ## Molecule on four containers
 	@$(INSTALL) $(LAB_TOOLS)
 	$(AS_ROOT) $(BIN)/molecule test
+
+test-packages: venv ## Molecule on containers with dnf, apt and fixture packages
+	@$(INSTALL) $(LAB_TOOLS)
+	$(AS_ROOT) $(BIN)/molecule test --scenario-name packages
 
 test-qemu: venv ## Molecule on a virtual machine with Debian 13 and cgroup v2
 	@$(INSTALL) $(IMAGE_TOOLS) qemu-system-x86 e2fsprogs openssh-client

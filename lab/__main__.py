@@ -1,4 +1,4 @@
-"""python -m lab demo | up NAME [--machine] | down [NAME...]"""
+"""python -m lab demo | up NAME [--machine | --packaging] | down [NAME...]"""
 
 import argparse
 import os
@@ -11,15 +11,15 @@ from lab.shell import LabError, say
 from lab.state import CACHE, LABS, Lab
 
 
-def up(lab: Lab, *, virtual: bool = False) -> None:
+def up(lab: Lab, kind: str = "container") -> None:
     """Start the lab, or leave it as it is if it is up."""
-    hosts = machine if virtual else containers
+    hosts = machine if kind == "machine" else containers
     if hosts.is_up(lab):
         say(f"The {lab.name} lab is already up")
         return
     down(lab)
     lab.make_keys()
-    hosts.up(lab)
+    hosts.up(lab, kind)
 
 
 def down(lab: Lab) -> None:
@@ -44,7 +44,13 @@ def main() -> None:
     commands.add_parser("demo", help="start the demo lab, roll a site out on it and run a job")
     starting = commands.add_parser("up", help="start a lab of bare hosts")
     starting.add_argument("lab", type=_named)
-    starting.add_argument("--machine", action="store_true", help="one virtual machine, not four containers")
+    starting.set_defaults(kind="container")
+    kinds = starting.add_mutually_exclusive_group()
+    for kind, meaning in (
+        ("machine", "one virtual machine, not four containers"),
+        ("packaging", "containers that have dnf and rpmbuild too"),
+    ):
+        kinds.add_argument(f"--{kind}", dest="kind", action="store_const", const=kind, help=meaning)
     commands.add_parser("down", help="remove the named labs, or all").add_argument(
         "labs", type=_named, nargs="*"
     )
@@ -56,7 +62,7 @@ def main() -> None:
         up(Lab("demo"))
         demo.show(Lab("demo"))
     elif arguments.command == "up":
-        up(arguments.lab, virtual=arguments.machine)
+        up(arguments.lab, arguments.kind)
     else:
         for lab in arguments.labs or {Lab("demo"), *(Lab(folder.name) for folder in LABS.glob("*"))}:
             down(lab)

@@ -19,8 +19,8 @@ def is_up(lab: Lab) -> bool:
     return len(running) == len(HOSTS) and lab.ssh_config.exists()
 
 
-def up(lab: Lab) -> None:
-    archive = image.root_archive("container")
+def up(lab: Lab, kind: str) -> None:
+    archive = image.root_archive(kind)
     say(f"Starting the containers {', '.join(_container(lab, host) for host in HOSTS)}")
     run("podman", "import", "--quiet", archive, _image(lab))
     run("podman", "network", "create", "--internal", "--disable-dns", _network(lab))

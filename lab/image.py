@@ -12,6 +12,8 @@ _PREPARE = Path(__file__).with_name("prepare-node.sh")
 _PACKAGES = "systemd,systemd-sysv,dbus,python3,sudo,iproute2,procps,e2fsprogs,openssh-server,curl"
 _RECIPES = {
     "container": ("bookworm", _PACKAGES),
+    # It can build and install packages of both formats.
+    "packaging": ("bookworm", f"{_PACKAGES},dnf,rpm,createrepo-c,apt-utils"),
     "machine": ("trixie", f"{_PACKAGES},udev,linux-image-cloud-amd64"),
 }
 
@@ -28,10 +30,11 @@ def root_archive(kind: str) -> Path:
             for old in CACHE.glob(f"{kind}-*"):
                 old.unlink()
             partial = archive.with_suffix(".partial")
+            host = "machine" if kind == "machine" else "container"
             run(
                 *("unshare", "--mount", "mmdebstrap", "--variant=apt", "--format=tar"),
                 f"--include={packages}",
-                f'--customize-hook=chroot "$1" sh -s {kind} <<"END"\n{_PREPARE.read_text()}END',
+                f'--customize-hook=chroot "$1" sh -s {host} <<"END"\n{_PREPARE.read_text()}END',
                 suite,
                 partial,
             )

@@ -1,6 +1,8 @@
 """A rolled-out lab, as its users and its operator see it."""
 
 import json
+import os
+import re
 import shlex
 import subprocess
 import uuid
@@ -22,6 +24,12 @@ FIND_SCRIPT = "pgrep --oldest -u user1 -x script-job"
 
 def unique(word):
     return f"{word}-{uuid.uuid4().hex[:8]}"
+
+
+def changed_hosts(rollout):
+    recap = re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", rollout.stdout, re.MULTILINE)
+    assert recap, rollout.stdout
+    return {host for host, changes in recap if int(changes)}
 
 
 @dataclass
@@ -153,6 +161,8 @@ class Cluster:
         return subprocess.run(
             command,
             cwd=CHECKOUT,
+            # Molecule forces colours in a terminal.
+            env=os.environ | {"ANSIBLE_FORCE_COLOR": "0"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import yaml
-from cluster import LINGER
+from cluster import LINGER, changed_hosts
 
 DAEMONS = ("head", "agent", "ce", "worker", "jobs")
 
@@ -19,11 +19,6 @@ def inventory(site, tmp_path):
 def set_variables(inventory, host, **variables):
     (inventory / "host_vars").mkdir(exist_ok=True)
     (inventory / "host_vars" / f"{host}.yml").write_text(yaml.safe_dump(variables))
-
-
-def changed_hosts(rollout):
-    assert "PLAY RECAP" in rollout.stdout, rollout.stdout
-    return set(re.findall(r"^(\S+) +: ok=\d+ +changed=[1-9]", rollout.stdout, re.MULTILINE))
 
 
 def roll_out(site, inventory=None):

@@ -162,7 +162,7 @@ def test_nothing_is_waived_by_default(site):
 
 
 def test_nproc_follows_the_request(site):
-    assert site.submit("env -u OMP_NUM_THREADS nproc", "--cpus 2").stdout() == "2"
+    assert site.submit("nproc", "--cpus 2").stdout() == "2"
 
 
 def test_one_group_runs_without_a_pid_namespace(site):

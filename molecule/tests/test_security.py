@@ -73,12 +73,15 @@ def test_a_path_that_links_to_a_file_of_root_does_no_harm(site, under, command):
     for host in site.hosts:
         site.write(host, victim, "untouched")
     folder = site.folder(under=under)
-    folder.output(f"ln -s {victim} link")
-    folder.write("job.sub", f"executable = /bin/echo\narguments = harm\n{command} = link\nqueue\n")
-    submission = folder.run("roost submit job.sub")
-    if submission.rc == 0:
-        Job(folder, submission.stdout.strip()).until("held", *ENDED)
-    else:
-        assert "link" in submission.stderr
+    folder.write(
+        "job.sub", f"executable = /bin/echo\narguments = harm\n{command} = link\nhold = true\nqueue\n"
+    )
+    job = folder.submit("job.sub")
+    # Only now, since a path that the user may not write is refused at submission.
+    folder.output(f"ln -sf {victim} link && roost release {job.id}")
+    job.until("held", *ENDED)
+    again = folder.run(f"ln -sf {victim} link && roost submit job.sub")
+    assert again.rc != 0
+    assert "link" in again.stderr
     for host in site.hosts:
         assert site.on(host).check_output(f"cat {victim}; stat -c ' %U %a' {victim}") == "untouched root 644"

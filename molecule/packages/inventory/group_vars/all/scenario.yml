@@ -1,0 +1,3 @@
+---
+lab_name: packages
+lab_options: --packaging

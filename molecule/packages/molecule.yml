@@ -1,0 +1,21 @@
+---
+prerun: false
+ansible:
+  env:
+    ANSIBLE_CONFIG: ${MOLECULE_PROJECT_DIRECTORY}/ansible.cfg
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
+  playbooks:
+    create: ../create.yml
+    converge: ../../playbooks/site.yml
+    destroy: ../destroy.yml
+scenario:
+  # The tests run the rollout themselves, each from its own starting point.
+  test_sequence: [destroy, create, verify, destroy]
+verifier:
+  name: testinfra
+  directory: .
+  options:
+    v: true
