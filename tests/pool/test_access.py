@@ -124,6 +124,14 @@ def test_a_node_outside_the_inventory_is_refused(pool, private):
         Peer(pool, private, "stranger").say("head", HELLO)
 
 
+def test_a_second_worker_of_the_same_name_is_refused_and_disturbs_no_job(pool, private):
+    id = pool.submit("sleep 600")
+    pool.reach(id, "running")
+    with pytest.raises(RoostError, match="another worker is connected as"):
+        Peer(pool, private).say("head", HELLO)
+    assert (pool.job(id)["state"], pool.job(id)["attempts"]) == ("running", 1)
+
+
 def test_a_worker_cannot_speak_as_an_agent(pool, private):
     with pytest.raises(RoostError, match="its certificate is for no agent"):
         Peer(pool, private).say("head", messages.AgentHello(Sharing()))

@@ -152,6 +152,19 @@ def test_a_delivery_counts_even_if_an_old_report_of_failure_overtakes_it():
     assert [view.jobs.state for view in site.scheduler.ledger.changes.finished] == [State.COMPLETED]
 
 
+@pytest.mark.parametrize("before_the_lease", [True, False])
+def test_holding_a_job_on_a_silent_node_warns_that_it_may_still_run(before_the_lease):
+    site = Site(a=machine(shared=("/home",)))
+    site.submit(route=Route(True, ("/home",)))
+    site.starts()
+    site.scheduler.node_left("a")
+    site.scheduler.tick(0 if before_the_lease else 9999, 0)
+    site.scheduler.control("hold", JobId(1), "held by ann", 0)
+    site.scheduler.tick(9999, 0)
+    (jobs,) = site.scheduler.ledger.find(JobId(1))
+    assert (jobs.state, "may still be writing shared files" in jobs.reason) == (State.HELD, True)
+
+
 def test_only_the_node_that_has_an_attempt_can_end_it():
     site = Site(a=machine(), b=machine())
     site.submit()

@@ -21,6 +21,7 @@ from roost.policy.backlog import Backlog
 from roost.policy.fleet import Fleet
 from roost.policy.placement import Round
 
+_DOUBT = "the job may still be writing shared files"
 _SITE = Scope("site")
 _INTENTS = {"cancel": State.CANCELLED, "hold": State.HELD, "release": State.WAITING}
 
@@ -205,8 +206,8 @@ class Scheduler:
         return action == "cancel" or State.HELD not in (jobs.state, jobs.intent)
 
     def _control(self, action: Action, jobs: Jobs, reason: str, now: float) -> None:
-        if jobs.on_node and not jobs.kept and not self.fleet.node(jobs.node).up:
-            reason += f" while {jobs.node} was absent; it stops once that node is back"
+        if jobs.state is State.LOST:
+            reason += f"; {jobs.node} is silent, and {_DOUBT}"
         if jobs.state in (State.RUNNING, State.STOPPING):
             self._stop(jobs, _INTENTS[action], reason, now)
         elif action == "release" and jobs.kept:
@@ -241,11 +242,15 @@ class Scheduler:
             return
         if jobs.kept and jobs.intent is not State.CANCELLED:
             self._move(jobs, "hold", now, f"{silent}, and has the job's output", intent=None)
-        elif spec.route.needs and not spec.attached and jobs.intent in (None, State.WAITING):
-            advice = "the job may still be writing shared files; `roost release` runs it again"
-            self._move(jobs, "lose", now, f"{silent}, and {advice}", intent=None)
-        else:
+        elif not spec.route.needs:
             self._end(jobs, Outcome("interrupted", reason=silent), now)
+        elif spec.attached or jobs.intent in (State.HELD, State.CANCELLED):
+            jobs.reason += f"; {silent}, and {_DOUBT}"
+            self._end(jobs, Outcome("interrupted", reason=f"{silent}, and {_DOUBT}"), now)
+        else:
+            self._move(
+                jobs, "lose", now, f"{silent}, and {_DOUBT}; `roost release` runs it again", intent=None
+            )
 
     def _leave_node(self, jobs: Jobs, trigger: Trigger, now: float, reason: str, **fields: Any) -> None:
         if jobs.on_node:

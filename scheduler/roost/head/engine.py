@@ -33,6 +33,7 @@ class WorkerLink(Link):
     """Remembers which agents' addresses the worker has been given."""
 
     agents: frozenset[Endpoint] = frozenset()
+    instance = ""
 
 
 class Engine:

@@ -95,8 +95,8 @@ class Server:
             return
         kind: Kind = "worker" if isinstance(hello, WorkerHello) else "agent"
         name = tls.peer_name(stream, kind)
-        if name is None or not self._is_member(kind, name):
-            reason = f"the inventory has no {kind} {name}" if name else f"its certificate is for no {kind}"
+        reason = self._objection(kind, name, hello) if name else f"its certificate is for no {kind}"
+        if reason or not name:
             log.warning("refused %s: %s", stream.writer.get_extra_info("peername"), reason)
             stream.send(Refusal(reason))
             return
@@ -113,6 +113,15 @@ class Server:
             del self._sessions[link]
             link.close()
 
+    def _objection(self, kind: Kind, name: str, hello: WorkerHello | AgentHello) -> str:
+        if not self._is_member(kind, name):
+            return f"the inventory has no {kind} {name}"
+        # Each would report the other's jobs as gone. After a reboot, the old link soon times out.
+        earlier = self._engine.workers.get(name)
+        if earlier and isinstance(hello, WorkerHello) and hello.instance != earlier.instance:
+            return f"another worker is connected as {name}"
+        return ""
+
     def _is_member(self, kind: Kind, name: str) -> bool:
         member = self._engine.config.members.get(name)
         return member is not None and kind in member.kinds
@@ -121,7 +130,7 @@ class Server:
         engine, scheduler = self._engine, self._engine.scheduler
         if earlier := engine.workers.get(name):
             earlier.abort()
-        engine.workers[name] = link
+        engine.workers[name], link.instance = link, hello.instance
         try:
             scheduler.node_health(name, hello.problem)
             scheduler.node_joined(name, hello.machine, hello.attempts, time.time())

@@ -21,6 +21,8 @@ class WorkerHello(Message):
     machine: Machine
     attempts: list[AttemptId]
     problem: str = ""
+    #: The same for as long as the host and its records are, so it tells a restarted worker from a cloned one.
+    instance: str = ""
 
 
 class Health(Message):

@@ -96,7 +96,8 @@ class Worker:
 
     async def session(self, link: Link) -> None:
         node = self._node
-        await link.greet(WorkerHello(node.machine(), list(self._attempts), node.hooks.problem))
+        instance = f"{node.boot} {node.records}"
+        await link.greet(WorkerHello(node.machine(), list(self._attempts), node.hooks.problem, instance))
         self._link, node.connected = link, True
         self._tell_health()
         if self._evacuating:
