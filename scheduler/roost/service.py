@@ -18,6 +18,7 @@ from roost.config.parse import parse
 from roost.model.errors import RoostError
 from roost.model.text import printable
 from roost.store.database import lock_folder
+from roost.wire.frames import expect_bulk
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ def run(schema: type[Config], serve: Callable[[Config], Coroutine[Any, Any, obje
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     os.umask(0o077)
+    expect_bulk()
     try:
         if len(sys.argv) != 2:
             raise RoostError("give the configuration file as the only argument")

@@ -137,14 +137,21 @@ def test_a_pool_whose_every_process_is_killed_starts_again_with_its_queue(make_p
     assert (job["exit_code"], job["attempts"]) == (5, 2)
 
 
-@pytest.mark.parametrize(("damage", "message"), [("newer", "has format 99"), ("garbage", "not a database")])
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ("PRAGMA user_version = 99", "has format 99"),
+        ("DROP TABLE live", "is damaged"),
+        ("garbage", "not a database"),
+    ],
+)
 def test_a_store_that_cannot_be_read_is_refused_and_left_alone(make_pool, damage, message):
     pool = make_pool()
     pool.stop()
     store = pool.folder / "head/queue.db"
-    if damage == "newer":
+    if damage != "garbage":
         with closing(sqlite3.connect(store)) as database:
-            database.execute("PRAGMA user_version = 99")
+            database.execute(damage)
     else:
         store.write_bytes(b"x" * 8192)
     before = store.read_bytes()

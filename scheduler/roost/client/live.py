@@ -8,7 +8,7 @@ from roost.client.connection import Connection
 from roost.model.errors import Unreachable
 from roost.model.job import JobId
 from roost.transfer.console import Duplex
-from roost.wire import calls
+from roost.wire import calls, frames
 
 
 def attend(client: Client, job: JobId, when_slow: Callable[[], None]) -> bool:
@@ -16,6 +16,7 @@ def attend(client: Client, job: JobId, when_slow: Callable[[], None]) -> bool:
 
     The job is cancelled if the client closes first.
     """
+    frames.expect_bulk()
     duplex = Duplex({0: 0}, {1: 1, 2: 2}, beside_job=False)
     line = Connection(client.connection.path)
     delay = 0.02

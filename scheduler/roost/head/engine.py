@@ -10,9 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
+from msgspec import DecodeError
+
 from roost.config.daemons import HeadConfig
 from roost.core.ledger import Changes
 from roost.core.scheduler import Scheduler
+from roost.model.errors import RoostError
 from roost.model.job import State
 from roost.model.node import Endpoint
 from roost.model.orders import Start
@@ -39,10 +42,14 @@ class WorkerLink(Link):
 class Engine:
     def __init__(self, config: HeadConfig) -> None:
         self.config = config
-        self.store = QueueStore(Path(config.state_dir, "queue.db"))
-        saved = self.store.load()
-        self.scheduler = Scheduler(config.settings, saved.last_submission, saved.last_event)
-        self.scheduler.restore(saved.submissions, saved.ranges, saved.machines, saved.pauses)
+        path = Path(config.state_dir, "queue.db")
+        self.store = QueueStore(path)
+        try:
+            saved = self.store.load()
+            self.scheduler = Scheduler(config.settings, saved.last_submission, saved.last_event)
+            self.scheduler.restore(saved.submissions, saved.ranges, saved.machines, saved.pauses)
+        except (sqlite3.Error, DecodeError) as error:
+            raise RoostError(f"{path} is damaged: {error}") from None
         self.workers: dict[str, WorkerLink] = {}
         #: When each host's certificate expires.
         self.expiries: dict[str, float] = {}

@@ -18,7 +18,7 @@ from roost.model.text import printable
 from roost.transfer import console, delivery, inputs, joblog, outputs, tasks
 from roost.transfer.stream import describe
 from roost.transfer.tasks import MayCommit, Result
-from roost.wire.frames import Channel
+from roost.wire.frames import Channel, expect_bulk
 
 _task = msgpack.Decoder(tasks.AnyTask).decode
 
@@ -87,4 +87,5 @@ def _transfer(task: tasks.Task, channel: Channel, control: Channel) -> str:
 
 if __name__ == "__main__":
     gc.freeze()
+    expect_bulk()
     forkserver.serve(run)

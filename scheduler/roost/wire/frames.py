@@ -13,6 +13,14 @@ HEADER = 4
 encode = msgpack.Encoder().encode
 
 
+def expect_bulk() -> None:
+    """Make glibc reuse megabyte buffers, where it would map and fault in each anew.
+
+    It raises its thresholds to the largest mapped block that has been freed; see mallopt(3).
+    """
+    bytes(8 << 20)
+
+
 def frame(payload: bytes) -> bytes:
     _check(len(payload))
     return len(payload).to_bytes(HEADER) + payload
