@@ -24,19 +24,19 @@ down: venv ## Remove every lab
 	@$(AS_ROOT) $(BIN)/python -m lab down
 
 check: venv ## Linters, types and the quick tests
-	@$(INSTALL) git
+	@$(INSTALL) git e2fsprogs procps
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/mypy --cache-dir=.mypy_cache/rollout --follow-untyped-imports --allow-untyped-calls -p plugins -p lab
+	$(BIN)/mypy --cache-dir=.mypy_cache/rollout --follow-untyped-imports --allow-untyped-calls -p plugins -p lab -p benchmarks
 	$(BIN)/lint-imports
 	$(BIN)/ansible-lint
-	$(BIN)/pytest tests -m "not slow"
+	$(AS_ROOT) $(BIN)/pytest tests -m "not slow"
 
 test: check test-slow test-containers test-packages test-qemu ## Every test; a running demo lab is left alone
 
 test-slow: venv ## The tests that `check` leaves out
-	@$(INSTALL) e2fsprogs
+	@$(INSTALL) e2fsprogs procps
 	$(AS_ROOT) $(BIN)/pytest tests -m slow
 
 test-containers: venv ## Molecule on four containers

@@ -16,6 +16,7 @@ options:
 
 import os
 import tarfile
+import tempfile
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
@@ -24,7 +25,6 @@ from ..module_utils.layout import completion_mark, site_packages
 
 
 def unpack(archive: str, folder: Path) -> list[Path]:
-    folder.mkdir()
     with tarfile.open(archive) as wheels:
         for member in wheels:
             if content := wheels.extractfile(member):
@@ -45,11 +45,13 @@ def main() -> None:
 
     run(module.params["python"], "-I", "-m", "venv", "--clear", "--without-pip", release)
     version = run(python, "--version").split()[1]
-    wheels = unpack(module.params["dependencies"], Path(module.tmpdir, "wheels"))
-    installer = next(wheel for wheel in wheels if wheel.name.startswith("installer-"))
-    wheels.remove(installer)
-    wheels.append(module.params["wheel"])
-    run(python, "-m", "installer", "--no-compile-bytecode", *wheels, PYTHONPATH=str(installer))
+    # Not in Ansible's temporary folder, whose owner could not remove root's files from it.
+    with tempfile.TemporaryDirectory(dir=release) as folder:
+        wheels = unpack(module.params["dependencies"], Path(folder))
+        installer = next(wheel for wheel in wheels if wheel.name.startswith("installer-"))
+        wheels.remove(installer)
+        wheels.append(module.params["wheel"])
+        run(python, "-m", "installer", "--no-compile-bytecode", *wheels, PYTHONPATH=str(installer))
     run(python, "-I", "-m", "compileall", "-q", "-j0", site_packages(release, version))
     run("sync", "--file-system", release)
     completion_mark(release, version).touch()
