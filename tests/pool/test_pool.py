@@ -88,6 +88,7 @@ def test_env_points_commands_at_a_pool_in_a_deep_and_odd_folder(pool, roost_comm
         ("roost_waive_isolation: [everything]\n", "c.yml:1: roost_waive_isolation[0]: Invalid enum value"),
         ("roost_lease:\nroost_memory: 0\n", "c.yml:2: roost_memory must be more than zero"),
         ("roost_properties: {big: 99999999999999999999999}\n", "c.yml:1: roost_properties"),
+        ("roost_cpus:\xa02\nroost_memory: 1GB\n", "no-break spaces"),
         ("- a list\n", "c.yml:1: expected lines such as"),
     ],
 )

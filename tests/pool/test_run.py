@@ -135,3 +135,8 @@ def test_a_missing_interpreter_is_named(pool, private):
     (private / "x").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
     (private / "x").chmod(0o755)
     assert "with its interpreter '/bin/sh\\r'" in pool.roost("run", "--", "./x", check=False).stderr
+
+
+def test_a_command_runs_from_a_folder_that_its_user_cannot_enter(pool, shared, user1):
+    shared.chmod(0o700)
+    assert pool.sh("ls; echo hello", user=user1, cwd=shared).stdout == "hello\n"

@@ -44,8 +44,9 @@ def parse_with(data: bytes, file: str, check: Callable[[Any], T]) -> T:
         raise InputError(file, error.args[0], f"{error.args[1]} is given twice") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabs = "; indent with spaces, not tabs" if re.search(r"^ *\t", text, re.MULTILINE) else ""
-        raise InputError(file, line, f"not valid YAML: {error.problem}{tabs}") from None
+        hint = "; indent with spaces, not tabs" if re.search(r"^ *\t", text, re.MULTILINE) else ""
+        hint += "; the file has no-break spaces, as pasted text may" if "\xa0" in text else ""
+        raise InputError(file, line, f"not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(file, 1, f"not valid YAML: {error}") from None
     except RoostError as error:
