@@ -40,9 +40,8 @@ def run(arguments: list[str]) -> int:
     spec = options.with_job_options(
         command_job(command, options.current_folder(), os.environ, complain), given
     )
-    if not os.access(
-        spec.folder, os.X_OK
-    ):  # As after sudo -u. Locally too, the command would run but find no files.
+    # As after sudo -u. Locally too, the command would run but find no files.
+    if not os.access(spec.folder, os.X_OK):
         spec = replace(spec, folder="/", files=replace(spec.files, mode="sandbox"))
     spec = replace(spec, attached=True, one_stream=os.path.sameopenfile(1, 2))
     with Client() as client:

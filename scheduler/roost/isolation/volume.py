@@ -14,7 +14,8 @@ from contextlib import suppress
 from roost.isolation import folders, linux, loop
 from roost.model.units import MIB
 
-_TOOLS = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#: The search path for programs that the worker itself runs.
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 #: Room beyond the quota, by which a job that broke its limit is told from one that just met it.
 _SLACK = 3 * MIB
@@ -24,7 +25,9 @@ _EXT4_IOC_SHUTDOWN, _WITHOUT_FLUSHING = 0x8004587D, struct.pack("I", 2)
 
 
 def _tool(*command: str) -> None:
-    done = subprocess.run(command, capture_output=True, env={"PATH": _TOOLS}, errors="replace", check=False)
+    done = subprocess.run(
+        command, capture_output=True, env={"PATH": SYSTEM_PATH}, errors="replace", check=False
+    )
     if done.returncode:
         raise OSError(f"{command[0]} failed: {done.stderr.strip()}")
 

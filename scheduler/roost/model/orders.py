@@ -18,6 +18,15 @@ class Start(Order):
     spec: JobSpec
     grant: Chunk
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """What both the job and the site's hooks find in their environment."""
+        return {
+            "ROOST_JOB_ID": f"{self.attempt.submission}.{self.attempt.index}",
+            "ROOST_ATTEMPT": str(self.attempt.number),
+            "ROOST_CPUS": str(self.grant.cpus),
+        }
+
 
 class Stop(Order):
     """End the program, and report the outcome."""

@@ -33,8 +33,9 @@ def check(spec: JobSpec, route: Route, is_folder: Callable[[str], bool]) -> None
         if os.path.exists(f"{os.path.dirname(path)}/../pyvenv.cfg") and "python" in os.path.basename(path):
             raise RoostError(f"{path} works only inside its environment, so that must be in a shared folder")
     remapped = [path for path in files.remaps.values() if not path.endswith("/")]
+    may_be_folders = set(known(*remapped))
     for path in known(files.stdout, files.stderr, spec.log, *remapped):
-        _check_output(path, is_folder, may_be_folder=path in known(*remapped))
+        _check_output(path, is_folder, may_be_folder=path in may_be_folders)
     for path in known(files.stdout, files.stderr, spec.log):
         if any(layout.is_same(path, read, "/") for read in known(files.stdin, spec.executable)):
             raise RoostError(f"the job's output would overwrite {path}, which it also reads")

@@ -119,7 +119,7 @@ class Attempt:
         if self._program and at_once:
             self._program.kill()
         elif self._program:
-            self._program.stop(min(self.order.spec.stop_grace, launch.MAX_GRACE))
+            self._program.stop(launch.stop_grace(self.order.spec))
 
     def tick(self, *, keep: bool) -> None:
         """Call this every second or so. `keep` stores the peaks for a later worker process."""

@@ -12,12 +12,11 @@ from contextlib import suppress
 from typing import NoReturn
 
 from roost.config.settings import WorkerSettings
+from roost.isolation.volume import SYSTEM_PATH
 from roost.model.orders import Start
 from roost.model.units import format_duration
 
 log = logging.getLogger(__name__)
-
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 class Hooks:
@@ -62,16 +61,11 @@ class Hooks:
     async def _around_job(self, name: str, command: str | None, order: Start) -> str:
         if not command:
             return ""
-        job = f"{order.attempt.submission}.{order.attempt.index}"
-        variables = {
-            "ROOST_JOB_ID": job,
-            "ROOST_ATTEMPT": str(order.attempt.number),
-            "ROOST_OWNER": order.owner,
-        }
-        if not (result := await self._run(command, variables | {"ROOST_CPUS": str(order.grant.cpus)})):
+        variables = order.variables | {"ROOST_OWNER": order.owner}
+        if not (result := await self._run(command, variables)):
             return ""
         self._hook_failed = True
-        self._report(f"the {name} of job {job} {result}")
+        self._report(f"the {name} of job {variables['ROOST_JOB_ID']} {result}")
         return f"its {name} {result}"
 
     def _report(self, problem: str) -> None:
@@ -83,7 +77,7 @@ class Hooks:
     async def _run(self, command: str, variables: Mapping[str, str]) -> str:
         try:
             return await asyncio.to_thread(
-                _run, command, {"PATH": _PATH, **variables}, self._settings.hook_timeout
+                _run, command, {"PATH": SYSTEM_PATH, **variables}, self._settings.hook_timeout
             )
         except OSError as error:
             return f"could not start: {error}"

@@ -8,13 +8,17 @@ from roost.isolation.folders import SANDBOX, TMP
 from roost.isolation.volume import Volume
 from roost.model import template
 from roost.model.orders import Start
-from roost.model.spec import Chunk
+from roost.model.spec import Chunk, JobSpec
 from roost.transfer import layout
 from roost.worker.node import Node
 
 _PATH = "/usr/local/bin:/usr/bin:/bin"
 #: A job cannot put off being stopped for longer.
-MAX_GRACE = 600
+_MAX_GRACE = 600
+
+
+def stop_grace(spec: JobSpec) -> int:
+    return min(spec.stop_grace, _MAX_GRACE)
 
 
 def limits(node: Node, grant: Chunk, cores: tuple[int, ...]) -> Limits:
@@ -53,15 +57,12 @@ def request(
     }
     if "pinning" not in node.enforced:  # The job sees every CPU, and libraries would start a thread for each.
         defaults["OMP_NUM_THREADS"] = str(order.grant.cpus)
-    facts = {
+    facts = order.variables | {
         "USER": account.name,
         "LOGNAME": account.name,
         "PWD": folder,
-        "ROOST_JOB_ID": f"{order.attempt.submission}.{order.attempt.index}",
         "ROOST_JOB_INDEX": str(order.attempt.index),
-        "ROOST_ATTEMPT": str(order.attempt.number),
         "ROOST_NODE": node.config.name,
-        "ROOST_CPUS": str(order.grant.cpus),
         "ROOST_SANDBOX": sandbox,
     }
     return {
@@ -78,5 +79,5 @@ def request(
         "one_stream": spec.one_stream,
         "walltime": min(spec.walltime, 10**8),
         "stop_signal": spec.stop_signal,
-        "stop_grace": min(spec.stop_grace, MAX_GRACE),
+        "stop_grace": stop_grace(spec),
     }

@@ -9,7 +9,7 @@ from roost.isolation.volume import Volume
 from roost.model.job import Outcome, Usage
 from roost.model.orders import Start
 from roost.model.units import GIB, format_duration, format_size
-from roost.worker.launch import MAX_GRACE
+from roost.worker.launch import stop_grace
 
 #: Bytes a second, into the page cache.
 _FASTEST_WRITING = 4 * GIB
@@ -39,7 +39,7 @@ class Meter:
     def is_overdue(self) -> bool:
         """The job's init enforces the walltime, unless it hangs on the user's files before the program starts."""
         spec = self._order.spec
-        latest = spec.walltime + min(spec.stop_grace, MAX_GRACE) + 5
+        latest = spec.walltime + stop_grace(spec) + 5
         self._was_overdue = bool(spec.walltime) and self.usage.wall_seconds > latest
         return self._was_overdue
 
