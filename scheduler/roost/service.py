@@ -42,6 +42,11 @@ def read_config(path: str, schema: type[T]) -> T:
         raise RoostError(f"cannot read {path}: {error.strerror}") from None
 
 
+def read_secrets(config: DaemonConfig) -> dict[str, str]:
+    """The environment of the site's own commands."""
+    return read_config(config.secrets, dict[str, str]) if config.secrets else {}
+
+
 def run(schema: type[Config], serve: Callable[[Config], Coroutine[Any, Any, object]]) -> NoReturn:
     """Serve with the configuration file named on the command line, until SIGTERM."""
     handler = logging.StreamHandler()

@@ -5,6 +5,7 @@ from roost.isolation import accounts
 from roost.isolation.accounts import Account
 from roost.isolation.spawner import Spawner
 from roost.model.errors import RoostError
+from roost.model.spec import TESTER
 from roost.transfer.supervision import HELPER
 
 
@@ -18,6 +19,10 @@ class Owners:
         """Not even the head can have the agent act as a system account."""
         config = self._config
         account = await accounts.account(name)
-        if account.uid < config.settings.min_uid and name not in (config.pool_owner, *config.delegates):
+        if account.uid < config.settings.min_uid and name not in (
+            config.pool_owner,
+            TESTER,
+            *config.delegates,
+        ):
             raise RoostError(f"{name} is a system account on {config.name}")
         return account

@@ -20,19 +20,18 @@ from roost.ce.rest.site import SiteResource
 from roost.ce.sessions import Sessions
 from roost.config.daemons import CeConfig
 from roost.model.errors import RoostError
-from roost.store.database import open_database
+from roost.store.database import Format, open_database
 from roost.wire import notify
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
-_SCHEMA = mapping.SCHEMA + records.SCHEMA + delegations.SCHEMA
+FORMAT = Format(mapping.SCHEMA + records.SCHEMA + delegations.SCHEMA)
 _SWEEP_SECONDS = 300
 _IDLE_SECONDS = 75
 
 
 async def serve(config: CeConfig) -> None:
-    with closing(open_database(Path(config.state_dir, "ce.db"), _SCHEMA, FORMAT)) as database:
+    with closing(open_database(Path(config.state_dir, "ce.db"), FORMAT)) as database:
         await _serve(config, database)
 
 

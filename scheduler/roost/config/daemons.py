@@ -41,6 +41,8 @@ class DaemonConfig(Section, frozen=True, kw_only=True):
     credentials: Credentials
     #: A personal pool's owner, who runs jobs whatever their uid.
     pool_owner: str = ""
+    #: A file of names and values, kept apart so that no diff of this one shows them.
+    secrets: Path | None = None
 
 
 class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
@@ -48,6 +50,8 @@ class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
     listen: str | None = None
     port: Port = HEAD_PORT
     members: dict[str, Member]
+    #: The serial numbers, in hexadecimal, of certificates that are no longer admitted.
+    revoked: frozenset[str] = frozenset()
     settings: HeadSettings = HeadSettings()
 
 

@@ -100,6 +100,8 @@ def _check_array(array: JobArray) -> None:
         raise RoostError("the jobs of an array must all need the same shared paths")
     if spec.attached and (array.count > 1 or spec.hold or spec.on_exit.retries or spec.on_exit.finish_if):
         raise RoostError("a job that is attached to its client runs at once, alone and only once")
+    if spec.test_node and (array.count > 1 or spec.hold or spec.route.needs or not spec.walltime):
+        raise RoostError("a test job runs at once and alone, has a walltime, and needs no shared path")
 
 
 def _texts(spec: JobSpec) -> list[str]:

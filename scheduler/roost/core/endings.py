@@ -19,8 +19,9 @@ def judge(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigg
     trigger, reason = _verdict(entry, jobs, outcome, now)
     if trigger in ("complete", "fail"):
         return trigger, reason
-    if entry.template(jobs).attached and outcome.kind != "undelivered":
-        # Its client has had its output and given its input, so it cannot run again.
+    spec = entry.template(jobs)
+    # An attached job's client has had its output and given its input, so it cannot run again.
+    if spec.test_node or (spec.attached and outcome.kind != "undelivered"):
         return "fail", jobs.reason if jobs.intent else reason
     if jobs.intent is State.HELD and trigger != "hold":
         return "hold", jobs.reason

@@ -10,6 +10,7 @@ from roost.model.job import FINAL, Jobs, State
 def check(scheduler: Scheduler) -> None:
     waiting = 0
     placed: dict[str, list[Jobs]] = {}
+    charged: dict[str, list[Jobs]] = {}
     cpus: Counter[str] = Counter()
     for entry in scheduler.ledger.entries.values():
         assert entry.ranges, "a finished submission is kept"
@@ -27,14 +28,16 @@ def check(scheduler: Scheduler) -> None:
                 assert jobs.stop == jobs.first + 1, "an attempt covers several jobs"
                 assert scheduler.placed[jobs.node][jobs.attempt_id] is jobs
                 placed.setdefault(jobs.node, []).append(jobs)
-                cpus[entry.submission.owner] += 0 if jobs.kept else jobs.grant.cpus
+                if not entry.template(jobs).test_node:
+                    charged.setdefault(jobs.node, []).append(jobs)
+                    cpus[entry.submission.owner] += 0 if jobs.kept else jobs.grant.cpus
     assert waiting == len(scheduler.backlog)
     assert +cpus == +scheduler.running_cpus
     assert {name: len(a) for name, a in placed.items()} == {
         name: len(a) for name, a in scheduler.placed.items()
     }
     for name, node in scheduler.fleet.nodes.items():
-        grants = [(jobs.grant, not jobs.kept) for jobs in placed.get(name, []) if jobs.grant]
+        grants = [(jobs.grant, not jobs.kept) for jobs in charged.get(name, []) if jobs.grant]
         assert node.used == (
             sum(grant.cpus * active for grant, active in grants),
             sum(grant.memory * active for grant, active in grants),

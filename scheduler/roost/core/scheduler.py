@@ -6,7 +6,10 @@ must be told in `orders`; the caller sends those only once the changes are on di
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from roost.config.settings import HeadSettings
 from roost.core import ads, endings
@@ -68,6 +71,19 @@ class Scheduler:
         for jobs in entry.ranges:
             self._index(jobs)
             self.ledger.record(jobs, "submit", None)
+        for jobs in [jobs for jobs in entry.ranges if entry.template(jobs).test_node]:
+            spec = entry.template(jobs)
+            self._start(jobs, spec.test_node, spec.chunks[0], entry.submission.submitted)
+
+    def adopt(self, name: str, attempt: AttemptId, grant: Chunk, started: float) -> None:
+        """After a restore: a node was given this attempt, and the store may not know."""
+        found = self.ledger.find(JobId(attempt.submission, attempt.index))
+        if found and found[0].attempt < attempt.number:
+            job = self._single_out(found[0], attempt.index)
+            if job.state is not State.WAITING:
+                self._leave_node(job, "release" if job.state is State.HELD else "requeue", started, "")
+            job.attempt = attempt.number - 1
+            self._start(job, name, grant, started)
 
     def control(self, action: Action, job: JobId, reason: str, now: float) -> int:
         """Cancel, hold or release. Returns how many jobs that changed."""
@@ -82,22 +98,11 @@ class Scheduler:
 
     def place(self, now: float, most: int) -> bool:
         """Start up to `most` jobs. Returns whether there may be more to start."""
-
-        def start(jobs: Jobs, node: str, grant: Chunk) -> None:
-            job = self._single_out(jobs, jobs.first)
-            job.exit_code = job.signal = job.usage = None
-            self._move(
-                job, "start", now, attempt=job.attempt + 1, node=node, grant=grant, started=now, on_node=True
-            )
-            entry = self.ledger.entries[job.submission]
-            order = Start(
-                job.attempt_id, entry.submission.owner, entry.submission.host, entry.spec(job), grant
-            )
-            self.orders.append((node, order))
-
         if _SITE in self.pauses:
             return False
-        return Round(self.backlog, self.fleet, self.running_cpus, start, now).run(most)
+        return Round(self.backlog, self.fleet, self.running_cpus, partial(self._start, now=now), now).run(
+            most
+        )
 
     def node_joined(self, name: str, machine: Machine, attempts: Iterable[AttemptId], now: float) -> None:
         """A worker has connected, and lists every attempt that it has."""
@@ -176,6 +181,22 @@ class Scheduler:
         orders, self.orders = self.orders, []
         return orders
 
+    def _start(self, jobs: Jobs, node: str, grant: Chunk, now: float) -> None:
+        """Start the first job of the range."""
+        job = self._single_out(jobs, jobs.first)
+        job.exit_code = job.signal = job.usage = None
+        self._move(
+            job, "start", now, attempt=job.attempt + 1, node=node, grant=grant, started=now, on_node=True
+        )
+        entry = self.ledger.entries[job.submission]
+        submission = entry.submission
+        origin = replace(submission, arrays=[], token=""), entry.firsts[-1]
+        order = Start(job.attempt_id, submission.owner, submission.host, entry.spec(job), grant, origin)
+        self.orders.append((node, order))
+
+    def _is_test(self, jobs: Jobs) -> bool:
+        return bool(self.ledger.entries[jobs.submission].template(jobs).test_node)
+
     def _enforce(self, scope: Scope) -> None:
         if scope.kind == "node":
             self.fleet.bar(scope.name, barred=scope in self.pauses or scope.name in self.sick)
@@ -189,7 +210,7 @@ class Scheduler:
         for scope, pause in self.pauses.items():
             if scope.kind == "node" and pause.deadline is not None and pause.deadline <= now:
                 for jobs in list(self.placed.get(scope.name, {}).values()):
-                    if jobs.state is State.RUNNING and not jobs.kept:
+                    if jobs.state is State.RUNNING and not jobs.kept and not self._is_test(jobs):
                         self._stop(jobs, State.WAITING, f"{scope} was {pause.describe(scope)}", now)
 
     def _stop(self, jobs: Jobs, intent: State, reason: str, now: float) -> None:
@@ -296,6 +317,8 @@ class Scheduler:
     def _charge(self, jobs: Jobs, sign: int) -> None:
         grant = jobs.grant
         assert grant
+        if self._is_test(jobs):
+            return
         amount = (0, 0, grant.disk) if jobs.kept else (grant.cpus, grant.memory, grant.disk)
         self.fleet.charge(jobs.node, amount, sign)
         self.running_cpus[self.ledger.entries[jobs.submission].submission.owner] += sign * amount[0]

@@ -13,6 +13,7 @@ from typing import NoReturn, TypeVar
 from msgspec import DecodeError
 
 from roost.config.daemons import HeadConfig
+from roost.core import seals
 from roost.core.ledger import Changes
 from roost.core.scheduler import Scheduler
 from roost.model.errors import RoostError
@@ -46,6 +47,7 @@ class Engine:
         self.store = QueueStore(path)
         try:
             saved = self.store.load()
+            self._seal_key = self.store.seal_key()
             self.scheduler = Scheduler(config.settings, saved.last_submission, saved.last_event)
             self.scheduler.restore(saved.submissions, saved.ranges, saved.machines, saved.pauses)
         except (sqlite3.Error, DecodeError) as error:
@@ -116,15 +118,16 @@ class Engine:
             if self.scheduler.place(time.time(), _STARTS_PER_COMMIT):
                 self.wake()
             # An order is for the link that is up now. A worker that rejoins meanwhile is reconciled afresh.
-            orders = [(self.workers.get(node), order) for node, order in self.scheduler.take_orders()]
+            orders = [(self.workers.get(node), node, order) for node, order in self.scheduler.take_orders()]
             changes = self.scheduler.ledger.take_changes()
             done, self._next_commit = self._next_commit, asyncio.Event()
             if changes:
                 await self._commit(changes)
-            for link, order in orders:
+            for link, node, order in orders:
                 if link:
                     if isinstance(order, Start):
                         self.introduce(link, order.host)
+                        order = seals.sealed(self._seal_key, node, order)
                     link.send(order)
             done.set()
             self._announce(changes)

@@ -10,6 +10,7 @@ from roost.head.engine import Engine
 from roost.model.errors import RoostError, did_you_mean
 from roost.model.job import State
 from roost.model.node import Pause, Scope
+from roost.model.spec import TESTER, JobArray
 from roost.model.units import format_duration
 from roost.wire import calls
 
@@ -42,6 +43,15 @@ def pause(engine: Engine, asker: Asker, request: calls.SetPause) -> calls.Done:
         request.reason,
     )
     return calls.Done()
+
+
+def check_tests(engine: Engine, asker: Asker, arrays: list[JobArray]) -> None:
+    """Test jobs pass every queue and limit."""
+    if not asker.may_test or not (asker.may_submit or asker.caller.user == TESTER):
+        raise RoostError("only an operator may test workers; see roost_operators and roost_operator_hosts")
+    for array in arrays:
+        if array.spec.test_node not in engine.workers:
+            raise RoostError(f"the worker {array.spec.test_node!r} is absent, so it cannot be tested")
 
 
 def status(engine: Engine) -> calls.Status:

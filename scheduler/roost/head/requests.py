@@ -137,7 +137,9 @@ class Requests:
 
     async def _submit(self, asker: Asker, sharing: Sharing, request: calls.Submit) -> calls.Submitted:
         caller = asker.caller
-        if not asker.may_submit:
+        if any(array.spec.test_node for array in request.arrays):
+            operations.check_tests(self._engine, asker, request.arrays)
+        elif not asker.may_submit:
             raise RoostError(
                 f"{caller.user} is a system account, and a site runs no jobs as one; submit as a user"
             )

@@ -83,7 +83,7 @@ class Server:
         self._engine.config = config
         self._engine.scheduler.settings = config.settings
         for link, (kind, name) in self._sessions.items():
-            if not self._is_member(kind, name):
+            if not self._is_member(kind, name) or tls.peer_serial(link.stream) in config.revoked:
                 link.abort()
         log.info("reloaded the configuration")
 
@@ -96,6 +96,8 @@ class Server:
         kind: Kind = "worker" if isinstance(hello, WorkerHello) else "agent"
         name = tls.peer_name(stream, kind)
         reason = self._objection(kind, name, hello) if name else f"its certificate is for no {kind}"
+        if tls.peer_serial(stream) in self._engine.config.revoked:
+            reason = "its certificate is revoked"
         if reason or not name:
             log.warning("refused %s: %s", stream.writer.get_extra_info("peername"), reason)
             stream.send(Refusal(reason))

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from roost.model.job import AttemptId
+from roost.model.job import AttemptId, Outcome, Submission
 from roost.model.spec import Chunk, JobSpec
 
 
@@ -17,6 +17,10 @@ class Start(Order):
     #: With every placeholder filled in but the sandbox.
     spec: JobSpec
     grant: Chunk
+    #: The submission without its arrays, and its number of jobs: enough for a restored head to adopt the job.
+    origin: tuple[Submission, int] | None = None
+    #: See `roost.core.seals`.
+    seals: tuple[bytes, bytes] = (b"", b"")
 
     @property
     def variables(self) -> dict[str, str]:
@@ -38,3 +42,21 @@ class Deliver(Order):
 
 class Forget(Order):
     """The head has no further use for the attempt: end it if need be, and drop all that is left of it."""
+
+
+class Ending(Struct, array_like=True, gc=False):
+    """What a worker remembers of an attempt that it was told to forget."""
+
+    attempt: AttemptId
+    seal: bytes
+    grant: Chunk
+    outcome: Outcome
+    time: float
+
+
+class Testimony(Struct):
+    """All that a worker knows of attempts."""
+
+    node: str
+    present: list[Start]
+    ended: list[Ending]

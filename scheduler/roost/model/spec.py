@@ -7,6 +7,9 @@ from msgspec import Meta, Struct
 Count = Annotated[int, Meta(ge=1, lt=1 << 31)]
 Amount = Annotated[int, Meta(ge=0, lt=1 << 60)]
 
+#: The system account that owns a site's test jobs, and no others.
+TESTER = "roost-test"
+
 
 class Chunk(Struct, frozen=True, omit_defaults=True, gc=False):
     """Resources on one host. In a request, zero asks for the default."""
@@ -101,6 +104,8 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, gc=False):
     attached: bool = False
     #: The client's output and error are one file, so the job gets one stream, which keeps their order.
     one_stream: bool = False
+    #: An operator's test of this worker. It starts at once, even on a full or drained one, and only once.
+    test_node: str = ""
 
 
 class JobArray(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from roost.model.errors import RoostError
 
@@ -12,16 +13,36 @@ from roost.model.errors import RoostError
 _APPLICATION_ID = 0x526F6F73
 
 
-def open_database(path: Path, schema: str, version: int) -> sqlite3.Connection:
-    """Create the file if there is none. One of another format, or a damaged one, is left untouched."""
+class Migration(NamedTuple):
+    """SQL that takes a store to the next format, and SQL that takes it back with nothing lost."""
+
+    forward: str
+    back: str
+
+
+class Format(NamedTuple):
+    """A release serves a store of any of its formats, so that migrating can wait until an upgrade is proven."""
+
+    #: Of the latest format.
+    schema: str
+    migrations: tuple[Migration, ...] = ()
+
+    @property
+    def latest(self) -> int:
+        return 1 + len(self.migrations)
+
+
+def open_database(path: Path, format: Format) -> sqlite3.Connection:
+    """Create the file if there is none. One of a newer format, or a damaged one, is left untouched."""
     try:
-        is_new = _check_format(path, version)
+        os.close(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600))
+        is_new = not version_of(path, format)
         database = sqlite3.connect(path, check_same_thread=False)
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = FULL")
         if is_new:
-            marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {version};"
-            database.executescript(f"BEGIN; {schema} {marks} COMMIT;")
+            marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {format.latest};"
+            database.executescript(f"BEGIN; {format.schema} {marks} COMMIT;")
     except sqlite3.Error as error:
         raise RoostError(f"cannot open {path}: {error}") from None
     return database
@@ -31,18 +52,19 @@ def open_reader(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
 
 
-def _check_format(path: Path, version: int) -> bool:
-    """Returns whether the file has yet to be set up."""
-    os.close(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600))
+def version_of(path: Path, format: Format) -> int:
+    """Zero for a file that has yet to be set up."""
     with closing(open_reader(path)) as database:
         if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-            return True
+            return 0
         if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise RoostError(f"{path} was not written by Roost")
-        found = database.execute("PRAGMA user_version").fetchone()[0]
-    if found != version:
-        raise RoostError(f"{path} has format {found}, and this Roost reads format {version}; upgrade Roost")
-    return False
+        found = int(database.execute("PRAGMA user_version").fetchone()[0])
+    if not 1 <= found <= format.latest:
+        raise RoostError(
+            f"{path} has format {found}, and this Roost reads format {format.latest}; upgrade Roost"
+        )
+    return found
 
 
 def lock_folder(folder: Path) -> int:

@@ -19,9 +19,7 @@ from roost.model import template
 from roost.model.job import Event, JobId, Jobs, JobView, State, Submission
 from roost.model.node import Machine, Pause, Scope
 from roost.model.spec import JobArray, JobSpec
-from roost.store.database import open_database, open_reader
-
-FORMAT = 1
+from roost.store.database import Format, open_database, open_reader
 
 _SCHEMA = """
 CREATE TABLE submissions (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, token TEXT NOT NULL, record BLOB NOT NULL);
@@ -46,7 +44,10 @@ CREATE TABLE to_log (
 ) WITHOUT ROWID;
 CREATE TABLE machines (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE pauses (kind TEXT, name TEXT, record BLOB NOT NULL, PRIMARY KEY (kind, name));
+CREATE TABLE site (seal_key BLOB NOT NULL, ids_from INTEGER NOT NULL);
+INSERT INTO site VALUES (randomblob(32), 0);
 """
+FORMAT = Format(_SCHEMA)
 
 #: SQL statements, each with its rows.
 Batch = list[tuple[str, Sequence[tuple[object, ...]]]]
@@ -125,7 +126,7 @@ def _overlapping(job: JobId) -> tuple[str, tuple[int, int, int]]:
 
 class QueueStore:
     def __init__(self, path: Path) -> None:
-        self._writer = open_database(path, _SCHEMA, FORMAT)
+        self._writer = open_database(path, FORMAT)
         self._reader = open_reader(path)
         self._array_at = lru_cache(maxsize=64)(self._read_array)
 
@@ -143,7 +144,9 @@ class QueueStore:
     def load(self) -> Snapshot:
         execute = self._reader.execute
         return Snapshot(
-            execute("SELECT coalesce(max(id), 0) FROM submissions").fetchone()[0],
+            execute(
+                "SELECT max(ids_from, coalesce((SELECT max(id) FROM submissions), 0)) FROM site"
+            ).fetchone()[0],
             execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0],
             self._live_submissions(),
             (_jobs(record) for (record,) in execute("SELECT record FROM live ORDER BY submission, stop")),
@@ -156,6 +159,13 @@ class QueueStore:
                 for kind, name, record in execute("SELECT * FROM pauses")
             },
         )
+
+    def seal_key(self) -> bytes:
+        return bytes(self._reader.execute("SELECT seal_key FROM site").fetchone()[0])
+
+    def skip_ids(self, up_to: int) -> None:
+        """No later submission gets this id or a lower one."""
+        self.commit([("UPDATE site SET ids_from = max(ids_from, ?)", [(up_to,)])])
 
     def recent_tokens(self, most: int) -> list[tuple[tuple[str, str], int]]:
         """Owner and token with the submission's id, oldest first."""

@@ -40,6 +40,10 @@ def peer_name(stream: Stream, kind: Kind) -> str | None:
     )
 
 
+def peer_serial(stream: Stream) -> str:
+    return f"{int(stream.writer.get_extra_info('peercert')['serialNumber'], 16):x}"
+
+
 def peer_expiry(stream: Stream) -> float:
     return ssl.cert_time_to_seconds(stream.writer.get_extra_info("peercert")["notAfter"])
 

@@ -18,10 +18,12 @@ from roost.model.units import format_duration
 
 log = logging.getLogger(__name__)
 
+_TAIL_BYTES = 1 << 20
+
 
 class Hooks:
-    def __init__(self, settings: WorkerSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: WorkerSettings, secrets: Mapping[str, str]) -> None:
+        self._settings, self._secrets = settings, secrets
         shared = {
             f"shared {path}": f"test -d {shlex.quote(path)}/."
             for path in settings.sharing.paths
@@ -77,13 +79,13 @@ class Hooks:
     async def _run(self, command: str, variables: Mapping[str, str]) -> str:
         try:
             return await asyncio.to_thread(
-                _run, command, {"PATH": SYSTEM_PATH, **variables}, self._settings.hook_timeout
+                _run, command, variables, self._secrets, self._settings.hook_timeout
             )
         except OSError as error:
             return f"could not start: {error}"
 
 
-def _run(command: str, environment: dict[str, str], seconds: int) -> str:
+def _run(command: str, variables: Mapping[str, str], secrets: Mapping[str, str], seconds: int) -> str:
     """Nothing if it succeeds. Output goes to a file, which a daemon that the command starts cannot hold open."""
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
@@ -92,7 +94,7 @@ def _run(command: str, environment: dict[str, str], seconds: int) -> str:
             stdout=output,
             stderr=output,
             cwd="/",
-            env=environment,
+            env={"PATH": SYSTEM_PATH, **secrets, **variables},
             umask=0o022,
             start_new_session=True,
         )
@@ -103,6 +105,11 @@ def _run(command: str, environment: dict[str, str], seconds: int) -> str:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             return f"did not finish in {format_duration(seconds)}"
-        output.seek(max(output.seek(0, os.SEEK_END) - 300, 0))
-        last = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+        output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        said = output.read().decode(errors="replace")
+    for name, secret in sorted(
+        secrets.items(), key=lambda item: -len(item[1])
+    ):  # Every user sees the reason.
+        said = said.replace(secret, f"${name}") if secret else said
+    last = said.strip().rpartition("\n")[2][-300:]
     return f"failed: {last}" if last else f"failed with status {process.returncode}"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
+from roost import service
 from roost.config.daemons import WorkerConfig
 from roost.config.settings import Mechanism
 from roost.isolation import cell, topology
@@ -46,7 +47,7 @@ class Node:
         #: Where each submit host's agent listens, and whether the head is there to say so.
         self.agents: dict[str, Endpoint] = {}
         self.connected = False
-        self.hooks = Hooks(settings)
+        self.hooks = Hooks(settings, service.read_secrets(config))
 
         self.enforced: set[Mechanism] = set(get_args(Mechanism)) - set(settings.waive_isolation)
         if "cpu" not in self.enforced:

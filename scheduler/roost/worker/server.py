@@ -20,6 +20,7 @@ from roost.wire.link import Link, stay_connected
 from roost.wire.messages import Dial, Ended, Health, Join, Leaving, Progress, Whereabouts, WorkerHello
 from roost.worker import machine, record, staging
 from roost.worker.attempt import Attempt
+from roost.worker.journal import Journal
 from roost.worker.node import Node
 from roost.worker.probe import probe
 from roost.worker.record import Record
@@ -70,6 +71,7 @@ class Worker:
         self._busy: dict[Attempt, asyncio.Task[None]] = {}
         self._link: Link | None = None
         self._evacuating = False
+        self._journal = Journal(node.config.state_dir)
         node.hooks.on_change = self._tell_health
 
     async def recover(self) -> None:
@@ -200,6 +202,8 @@ class Worker:
 
     def _drop(self, attempt: Attempt) -> None:
         del self._attempts[attempt.order.attempt]
+        if attempt.report:
+            self._journal.add(attempt.order, attempt.report)
         service.spawn(attempt.drop())
 
     async def _dial(self, order: Dial) -> None:
