@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ import roost
 
 SHIPPED = (
     *("CHANGELOG.md", "README.md", "docs/", "meta/runtime.yml", "pyproject.toml", "scheduler/"),
-    *("playbooks/site.yml", "plugins/", "roles/"),
+    *("plugins/", "roles/"),
     *("requirements/build.txt", "requirements/install.txt", "requirements/runtime.txt"),
 )
 LITTER = (".venv/x", ".cache/x", "dist/x", "inventories/mine/vault.yml", "ca.key", "roles/x.pem", "docs/.env")
@@ -51,7 +52,8 @@ def test_the_tarball_holds_the_product_and_nothing_else(tmp_path):
     assert built.returncode == 0, built.stderr
     with tarfile.open(tmp_path / f"roost-cluster-{roost.__version__}.tar.gz") as archive:
         packed = {member.name for member in archive if not member.isdir()}
-    assert packed == {"MANIFEST.json", "FILES.json", *(name for name in names if name.startswith(SHIPPED))}
+    shipped = [name for name in names if name.startswith(SHIPPED) or re.fullmatch(r"playbooks/.*\.yml", name)]
+    assert packed == {"MANIFEST.json", "FILES.json", *shipped}
 
 
 def test_the_reference_page_and_argument_specs_follow_the_schema():

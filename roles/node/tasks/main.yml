@@ -1,31 +1,47 @@
 ---
-# A host that is reached as root may have no sudo.
-- name: See which account logs in
-  ansible.builtin.raw: id -u
-  become: false
-  check_mode: false
-  changed_when: false
-  register: __roost_login
+- name: Make the daemons' accounts
+  ansible.builtin.user:
+    name: "{{ item }}"
+    system: true
+    home: /nonexistent
+    create_home: false
+    shell: /usr/sbin/nologin
+  loop: "{{ __roost_node.daemons | select('in', __roost_accounts) | map('extract', __roost_accounts) }}"
+  when: item not in __roost_state.accounts
 
-- name: Note this host's part in the site
-  ansible.builtin.set_fact:
-    __roost_become: "{{ '0' not in __roost_login.stdout_lines }}"
-    __roost_node: "{{ __roost_site.nodes[inventory_hostname] }}"
+- name: Install the release
+  roost.cluster.release:
+    path: "{{ __roost_site.release }}"
+    wheel: "{{ __roost_site.wheel }}"
+    cache: "{{ __roost_site.cache_dir }}"
+    python: "{{ __roost_state.python }}"
+    platform: "{{ __roost_state.platform }}"
+  when: __roost_site.release not in __roost_state.releases
 
-- name: Read the node's state
-  roost.cluster.node_state:
-    name: "{{ inventory_hostname }}"
-  become: "{{ __roost_become }}"
-  register: __roost_state
+- name: Point the commands at the release
+  ansible.builtin.file:
+    path: "{{ item.path }}"
+    src: "{{ item.target }}"
+    state: link
+    follow: false
+    force: "{{ ansible_check_mode }}"
+  loop:
+    - {path: /opt/roost/current, target: "{{ __roost_site.release }}"}
+    - {path: /usr/local/bin/roost, target: /opt/roost/current/bin/roost}
+  loop_control:
+    label: "{{ item.path }}"
+  when: __roost_state.links.get(item.path) != item.target
 
-- name: Find or make the site's certificate authority
-  roost.cluster.authority:
-    path: "{{ __roost_site.ca_dir }}"
-    head: "{{ __roost_site.head }}"
-    nodes: "{{ ansible_play_hosts | map('extract', hostvars, '__roost_state') }}"
-  run_once: true  # noqa: run-once[task]
-  any_errors_fatal: true
+- name: Retire the daemons of groups that the host has left
+  ansible.builtin.include_tasks: retire.yml
+  loop: "{{ __roost_state.daemons | difference(__roost_node.daemons) }}"
+  loop_control:
+    loop_var: __roost_retired
 
-- name: Install and certify
-  ansible.builtin.import_tasks: install.yml
-  become: "{{ __roost_become }}"
+- name: Certify the node's key
+  roost.cluster.credentials:
+    name: node
+    group: "{{ __roost_accounts.head if 'head' in __roost_node.daemons else 'root' }}"
+    kinds: "{{ __roost_node.kinds }}"
+    release: "{{ __roost_site.release }}"
+    authority: "{{ __roost_site.ca_dir }}"

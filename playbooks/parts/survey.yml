@@ -1,0 +1,10 @@
+---
+- name: Check the inventory
+  ansible.builtin.import_playbook: inventory.yml
+
+- name: Survey the hosts
+  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  gather_facts: false
+  roles:
+    - {role: roost.cluster.survey, tags: always}
+    - {role: roost.cluster.authority, tags: always}
