@@ -3,7 +3,15 @@
 from msgspec import Struct
 
 from roost.model.job import AttemptId, Outcome, Submission
-from roost.model.spec import Chunk, JobSpec
+from roost.model.spec import Amount, Chunk, JobSpec
+
+
+class Terms(Struct, frozen=True, gc=False):
+    """The limits of an attempt that can change while it runs. A walltime of zero is no limit."""
+
+    memory: Amount
+    disk: Amount
+    walltime: Amount
 
 
 class Order(Struct, tag=True, gc=False):
@@ -23,6 +31,10 @@ class Start(Order):
     seals: tuple[bytes, bytes] = (b"", b"")
 
     @property
+    def terms(self) -> Terms:
+        return Terms(self.grant.memory, self.grant.disk, self.spec.walltime)
+
+    @property
     def variables(self) -> dict[str, str]:
         """What both the job and the site's hooks find in their environment."""
         return {
@@ -33,7 +45,24 @@ class Start(Order):
 
 
 class Stop(Order):
-    """End the program, and report the outcome."""
+    """End the program, suspended or not, and report the outcome."""
+
+    #: Seconds from the job's stop signal to SIGKILL. None leaves that to the job.
+    grace: Amount | None = None
+
+
+class Suspend(Order):
+    """Freeze the attempt. Its CPUs are free and its walltime stands still; it keeps all else that it has."""
+
+
+class Continue(Order):
+    """End a suspension, as soon as the node has CPUs for the attempt."""
+
+
+class Resize(Order):
+    """Change all of the terms or none, and answer with `roost.wire.messages.Resized`."""
+
+    terms: Terms
 
 
 class Deliver(Order):

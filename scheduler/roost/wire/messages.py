@@ -6,6 +6,7 @@ from msgspec import Raw
 
 from roost.model.job import AttemptId, Caller, Event, JobId, Outcome, Usage
 from roost.model.node import Endpoint, Machine, Sharing
+from roost.model.orders import Terms
 from roost.model.spec import Amount, JobSpec
 from roost.wire.calls import Message, Purpose, Token
 
@@ -23,6 +24,8 @@ class WorkerHello(Message):
     problem: str = ""
     #: The same for as long as the host and its records are, so it tells a restarted worker from a cloned one.
     instance: str = ""
+    #: Those of the attempts for which the latest order was to suspend.
+    suspended: list[AttemptId] = []
 
 
 class Health(Message):
@@ -37,6 +40,29 @@ class Ended(Message):
 
 class Progress(Message):
     usage: list[tuple[AttemptId, Usage]]
+
+
+class Resized(Message):
+    """Answers each Resize, in order. After a hello it is repeated for attempts whose terms have changed."""
+
+    attempt: AttemptId
+    asked: Terms
+    #: What is in force now.
+    terms: Terms
+    #: Why that is not what was asked.
+    problem: str = ""
+
+
+class CheckAccount(Message):
+    """Could this user's jobs run on the worker?"""
+
+    user: str
+
+
+class AccountChecked(Message):
+    user: str
+    #: Why not; empty if they could.
+    problem: str = ""
 
 
 class Leaving(Message):
