@@ -25,7 +25,7 @@ class WorkerHello(Message):
     #: The same for as long as the host and its records are, so it tells a restarted worker from a cloned one.
     instance: str = ""
     #: Those of the attempts for which the latest order was to suspend.
-    suspended: list[AttemptId] = []
+    suspended: tuple[AttemptId, ...] = ()
 
 
 class Health(Message):
