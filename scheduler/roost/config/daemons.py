@@ -50,8 +50,8 @@ class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
     listen: str | None = None
     port: Port = HEAD_PORT
     members: dict[str, Member]
-    #: The serial numbers, in hexadecimal, of certificates that are no longer admitted.
-    revoked: frozenset[str] = frozenset()
+    #: A file, if it exists, with the serial numbers in hexadecimal of certificates that are not admitted.
+    revoked: Path | None = None
     settings: HeadSettings = HeadSettings()
 
 

@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 from msgspec import DecodeError, Raw, msgpack
 
@@ -66,10 +67,20 @@ async def serve(config: HeadConfig) -> None:
         engine.close()
 
 
+def _revoked(config: HeadConfig) -> frozenset[str]:
+    try:
+        return frozenset(Path(config.revoked).read_text().split() if config.revoked else ())
+    except FileNotFoundError:
+        return frozenset()
+    except OSError as error:
+        raise RoostError(f"cannot read {config.revoked}: {error.strerror}") from None
+
+
 class Server:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._requests = Requests(engine)
+        self._revoked = _revoked(engine.config)
         self._sessions: dict[Link, tuple[Kind, str]] = {}
         #: An agent may reconnect before its old session is seen to have ended.
         self._agents: Counter[str] = Counter()
@@ -77,13 +88,14 @@ class Server:
     def reload(self) -> None:
         try:
             config = service.read_config(sys.argv[1], HeadConfig)
+            self._revoked = _revoked(config)
         except RoostError as error:
             log.error("keeping the old configuration: %s", error)
             return
         self._engine.config = config
         self._engine.scheduler.settings = config.settings
         for link, (kind, name) in self._sessions.items():
-            if not self._is_member(kind, name) or tls.peer_serial(link.stream) in config.revoked:
+            if not self._is_member(kind, name) or tls.peer_serial(link.stream) in self._revoked:
                 link.abort()
         log.info("reloaded the configuration")
 
@@ -96,7 +108,7 @@ class Server:
         kind: Kind = "worker" if isinstance(hello, WorkerHello) else "agent"
         name = tls.peer_name(stream, kind)
         reason = self._objection(kind, name, hello) if name else f"its certificate is for no {kind}"
-        if tls.peer_serial(stream) in self._engine.config.revoked:
+        if tls.peer_serial(stream) in self._revoked:
             reason = "its certificate is revoked"
         if reason or not name:
             log.warning("refused %s: %s", stream.writer.get_extra_info("peername"), reason)

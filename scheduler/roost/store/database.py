@@ -26,10 +26,12 @@ class Format(NamedTuple):
     #: Of the latest format.
     schema: str
     migrations: tuple[Migration, ...] = ()
+    #: The format that the first migration starts from.
+    oldest: int = 1
 
     @property
     def latest(self) -> int:
-        return 1 + len(self.migrations)
+        return self.oldest + len(self.migrations)
 
 
 def open_database(path: Path, format: Format) -> sqlite3.Connection:
@@ -60,10 +62,12 @@ def version_of(path: Path, format: Format) -> int:
         if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise RoostError(f"{path} was not written by Roost")
         found = int(database.execute("PRAGMA user_version").fetchone()[0])
-    if not 1 <= found <= format.latest:
+    if found > format.latest:
         raise RoostError(
             f"{path} has format {found}, and this Roost reads format {format.latest}; upgrade Roost"
         )
+    if found < format.oldest:
+        raise RoostError(f"{path} has format {found}, which this Roost does not read; see CHANGELOG.md")
     return found
 
 

@@ -34,9 +34,41 @@ def public_key(key: bytes) -> bytes:
     return _private(key).public_key().public_bytes(_PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
 
 
+def locked(key: bytes, passphrase: str) -> bytes:
+    """The key as it is kept on disk. An empty passphrase leaves it as it is."""
+    if not passphrase:
+        return key
+    cipher = serialization.BestAvailableEncryption(passphrase.encode())
+    return _private(key).private_bytes(_PEM, serialization.PrivateFormat.PKCS8, cipher)
+
+
+def is_locked(key: bytes) -> bool:
+    return b"ENCRYPTED PRIVATE KEY" in key
+
+
+def unlocked(key: bytes, passphrase: str) -> bytes:
+    """Raises ValueError if the passphrase is wrong."""
+    if not is_locked(key):
+        return key
+    if not passphrase:
+        raise ValueError("no passphrase")
+    loaded = serialization.load_pem_private_key(key, passphrase.encode())
+    return loaded.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+
+
+def serial(certificate: bytes) -> str:
+    """In hexadecimal; empty for anything but a certificate."""
+    try:
+        return f"{x509.load_pem_x509_certificate(certificate).serial_number:x}"
+    except ValueError:
+        return ""
+
+
 def new_ca(key: bytes, site: str) -> bytes:
     private = _private(key)
-    name = _subject(f"Roost CA for {site}")
+    # A site trusts two CAs while it replaces one, and OpenSSL finds an issuer by its name.
+    mark = x509.SubjectKeyIdentifier.from_public_key(private.public_key()).digest[:4].hex()
+    name = _subject(f"Roost CA {mark} for {site}")
     return (
         _builder(name, name, private.public_key(), CA_LIFE, is_ca=True)
         .sign(private, hashes.SHA256())

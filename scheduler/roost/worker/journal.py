@@ -5,11 +5,14 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import DecodeError, json
 
 from roost.model.job import Outcome
-from roost.model.orders import Ending, Start
+from roost.model.orders import Start
+from roost.model.testimony import Ending, Testimony
+from roost.worker import record
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +23,7 @@ _BYTES = 24 << 20
 class Journal:
     def __init__(self, state_dir: str) -> None:
         self._path = f"{state_dir}/ended"
+        self._records = Path(state_dir, "attempts")
 
     def add(self, order: Start, outcome: Outcome) -> None:
         ending = Ending(order.attempt, order.seals[0], order.grant, outcome, time.time())
@@ -31,7 +35,18 @@ class Journal:
         except OSError as error:
             log.error("cannot write to %s: %s", self._path, error)
 
-    def read(self) -> Iterator[Ending]:
+    def testify(self, node: str, since: float) -> Testimony:
+        """Call it while the worker is stopped, or has no head."""
+        present = []
+        for path in self._records.glob("*[0-9]"):
+            stored = record.Record(str(path))
+            if order := record.value(stored.read(), "order", Start):
+                lifeline = Path(stored.lifeline)  # Made at the launch, and never written to.
+                present.append((order, (lifeline if lifeline.exists() else path).stat().st_mtime))
+            os.close(stored.descriptor)
+        return Testimony(node, present, [ending for ending in self._read() if ending.time >= since])
+
+    def _read(self) -> Iterator[Ending]:
         for path in (f"{self._path}.old", self._path):
             with suppress(FileNotFoundError), open(path, "rb") as file:
                 for line in file:

@@ -1,0 +1,24 @@
+"""What a worker can tell a head that is restored from a backup."""
+
+from msgspec import Struct
+
+from roost.model.job import AttemptId, Outcome
+from roost.model.orders import Start
+from roost.model.spec import Chunk
+
+
+class Ending(Struct, array_like=True, gc=False):
+    """An attempt that the worker was told to forget."""
+
+    attempt: AttemptId
+    seal: bytes
+    grant: Chunk
+    outcome: Outcome
+    time: float
+
+
+class Testimony(Struct):
+    node: str
+    #: The attempts that the worker has, with when each began.
+    present: list[tuple[Start, float]]
+    ended: list[Ending]
