@@ -10,7 +10,7 @@ INSTALL := lab/install-packages.sh
 IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: help demo down check test bench reference test-slow test-containers test-packages test-qemu venv
+.PHONY: help demo down check test bench reference test-slow test-containers test-packages test-operations test-qemu venv
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -46,6 +46,10 @@ test-containers: venv ## Molecule on four containers
 test-packages: venv ## Molecule on containers with dnf, apt and fixture packages
 	@$(INSTALL) $(LAB_TOOLS)
 	$(AS_ROOT) $(BIN)/molecule test --scenario-name packages
+
+test-operations: venv ## Molecule on containers: upgrade, restore and the other playbooks, under jobs
+	@$(INSTALL) $(LAB_TOOLS)
+	$(AS_ROOT) $(BIN)/molecule test --scenario-name operations
 
 test-qemu: venv ## Molecule on a virtual machine with Debian 13 and cgroup v2
 	@$(INSTALL) $(IMAGE_TOOLS) qemu-system-x86 e2fsprogs openssh-client

@@ -1,1 +1,1 @@
-"""Throw-away hosts to roll a site out on: four containers, or one virtual machine."""
+"""Throw-away hosts to roll a site out on: containers, or one virtual machine."""

@@ -1,4 +1,4 @@
-"""python -m lab demo | up NAME [--machine | --packaging] | down [NAME...]"""
+"""The lab's command line: `python -m lab --help`."""
 
 import argparse
 import os
@@ -10,16 +10,25 @@ from lab import containers, demo, machine
 from lab.shell import LabError, say
 from lab.state import CACHE, LABS, Lab
 
+_ON_ONE_HOST = {
+    "stop": (containers.stop, "cut one container's power"),
+    "start": (containers.start, "start a container that was stopped"),
+    "replace": (containers.replace, "replace one container by a bare one of the same name and address"),
+}
 
-def up(lab: Lab, kind: str = "container") -> None:
+
+def up(lab: Lab, kind: str = "container", workers: int = 2) -> None:
     """Start the lab, or leave it as it is if it is up."""
-    hosts = machine if kind == "machine" else containers
-    if hosts.is_up(lab):
+    hosts = containers.hosts(kind, workers)
+    if machine.is_up(lab) if kind == "machine" else containers.is_up(lab, hosts):
         say(f"The {lab.name} lab is already up")
         return
     down(lab)
     lab.make_keys()
-    hosts.up(lab, kind)
+    if kind == "machine":
+        machine.up(lab)
+    else:
+        containers.up(lab, hosts)
 
 
 def down(lab: Lab) -> None:
@@ -38,19 +47,30 @@ def _named(name: str) -> Lab:
     return Lab(name)
 
 
+def _workers(text: str) -> int:
+    if not 0 <= int(text) <= containers.MAX_WORKERS:
+        raise argparse.ArgumentTypeError(f"a lab has at most {containers.MAX_WORKERS} workers")
+    return int(text)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m lab")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("demo", help="start the demo lab, roll a site out on it and run a job")
     starting = commands.add_parser("up", help="start a lab of bare hosts")
     starting.add_argument("lab", type=_named)
+    starting.add_argument("--workers", type=_workers, default=2, help="beside the head and the CE; default 2")
     starting.set_defaults(kind="container")
     kinds = starting.add_mutually_exclusive_group()
     for kind, meaning in (
-        ("machine", "one virtual machine, not four containers"),
+        ("machine", "one virtual machine, not containers"),
         ("packaging", "containers that have dnf and rpmbuild too"),
     ):
         kinds.add_argument(f"--{kind}", dest="kind", action="store_const", const=kind, help=meaning)
+    for verb, (_, meaning) in _ON_ONE_HOST.items():
+        command = commands.add_parser(verb, help=meaning)
+        command.add_argument("lab", type=_named)
+        command.add_argument("host")
     commands.add_parser("down", help="remove the named labs, or all").add_argument(
         "labs", type=_named, nargs="*"
     )
@@ -62,7 +82,9 @@ def main() -> None:
         up(Lab("demo"))
         demo.show(Lab("demo"))
     elif arguments.command == "up":
-        up(arguments.lab, arguments.kind)
+        up(arguments.lab, arguments.kind, arguments.workers)
+    elif arguments.command in _ON_ONE_HOST:
+        _ON_ONE_HOST[arguments.command][0](arguments.lab, arguments.host)
     else:
         for lab in arguments.labs or {Lab("demo"), *(Lab(folder.name) for folder in LABS.glob("*"))}:
             down(lab)

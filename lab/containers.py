@@ -1,70 +1,145 @@
-"""Four systemd containers on a bridge that leads nowhere else."""
+"""Systemd containers on a bridge that leads nowhere else."""
 
-import ipaddress
 import json
+from dataclasses import asdict, dataclass
+from ipaddress import ip_network
 from pathlib import Path
 
 from lab import cgroups, image
 from lab.shell import LabError, run, say, succeeds
 from lab.state import LABS, ON_NODES, Lab
 
-HOSTS = ("roost-head", "roost-ce", "roost-w1", "roost-w2")
+MAX_WORKERS = 200
 #: Podman mounts this folder for its first container, and never unmounts it.
 _NAMESPACES = Path("/run/netns")
 _MOUNTED_BY_LABS = "netns-is-ours"
+_RECORD = "containers.json"
 
 
-def is_up(lab: Lab) -> bool:
+@dataclass(frozen=True)
+class _Layout:
+    """All that it takes to make one of a lab's containers again."""
+
+    images: dict[str, str]
+    addresses: dict[str, str]
+    bridge: str
+    #: The controller's address on the bridge, with the prefix length.
+    gateway: str
+    placement: list[str]
+
+
+def hosts(kind: str, workers: int) -> dict[str, str]:
+    """Each host's name, and the kind of its image."""
+    return dict.fromkeys(["roost-head", "roost-ce", *(f"roost-w{n + 1}" for n in range(workers))], kind)
+
+
+def is_up(lab: Lab, images: dict[str, str]) -> bool:
     running = run("podman", "ps", "--quiet", f"--filter=label={_label(lab)}").split()
-    return len(running) == len(HOSTS) and lab.ssh_config.exists()
+    return len(running) == len(images) and lab.ssh_config.exists()
 
 
-def up(lab: Lab, kind: str) -> None:
-    archive = image.root_archive(kind)
-    say(f"Starting the containers {', '.join(_container(lab, host) for host in HOSTS)}")
-    run("podman", "import", "--quiet", archive, _image(lab))
+def up(lab: Lab, images: dict[str, str]) -> None:
+    for kind in set(images.values()):
+        archive = image.root_archive(kind)
+        run("podman", "import", "--quiet", f"--change=LABEL={_label(lab)}", archive, _image(lab, kind))
+    say(f"Starting the containers {', '.join(_container(lab, host) for host in images)}")
     run("podman", "network", "create", "--internal", "--disable-dns", _network(lab))
     network = json.loads(run("podman", "network", "inspect", _network(lab)))[0]
-    bridge, subnet = network["network_interface"], ipaddress.ip_network(network["subnets"][0]["subnet"])
-    addresses = {host: str(subnet[10 + n]) for n, host in enumerate(HOSTS)}
+    subnet = ip_network(network["subnets"][0]["subnet"])
+    layout = _Layout(
+        images=images,
+        addresses={host: str(subnet[10 + n]) for n, host in enumerate(images)},
+        bridge=network["network_interface"],
+        gateway=f"{subnet[1]}/{subnet.prefixlen}",
+        placement=cgroups.claim(lab),
+    )
+    (lab.folder / _RECORD).write_text(json.dumps(asdict(layout)))
     (lab.folder / "home").mkdir()
-    placement = cgroups.claim(lab)
     if not succeeds("mountpoint", _NAMESPACES) or any(LABS.glob(f"*/{_MOUNTED_BY_LABS}")):
         (lab.folder / _MOUNTED_BY_LABS).touch()
-    for host, address in addresses.items():
-        run(
-            # crun refuses hosts with hybrid cgroups.
-            *("podman", "--runtime=runc", "run", "--detach", "--pull=never", *placement),
-            *(f"--name={_container(lab, host)}", f"--hostname={host}", f"--label={_label(lab)}"),
-            *("--privileged", "--cgroupns=private", "--pids-limit=-1"),
-            # With cgroup v1, Podman's systemd mode would give every node the host's own systemd hierarchy.
-            *("--systemd=false", "--stop-signal=SIGRTMIN+3", "--tmpfs=/run:exec", "--tmpfs=/run/lock"),
-            # Podman's own limits cannot be set without CAP_SYS_RESOURCE.
-            *("--ulimit=nofile=20000:20000", "--ulimit=nproc=8192:8192"),
-            *(f"--network={_network(lab)}", f"--ip={address}", "--dns=none", "--http-proxy=false"),
-            *(f"--add-host={name}:{other}" for name, other in addresses.items()),
-            *(f"--volume={lab.folder}/home:/home", f"--volume={lab.for_nodes}:{ON_NODES}:ro"),
-            *(_image(lab), "/sbin/init"),
-        )
-    # An internal network's bridge has no address, so packets for a node would take the default route.
-    run("ip", "address", "replace", f"{subnet[1]}/{subnet.prefixlen}", "dev", bridge)
-    for host, address in addresses.items():
-        route = json.loads(run("ip", "-json", "route", "get", address))[0]
-        if route["dev"] != bridge or "gateway" in route:
-            raise LabError(f"the route to {host} ({address}) leads through {route['dev']}, not {bridge}")
+    for host in images:
+        _create(lab, layout, host)
+    _join_bridge(layout, *images)
     # Once the bridge or its address is gone, ssh fails before it sends anything.
-    lab.connect(addresses, f"BindAddress {subnet[1]}")
+    lab.connect(layout.addresses, f"BindAddress {subnet[1]}")
+
+
+def stop(lab: Lab, host: str) -> None:
+    """As a power cut does."""
+    _layout(lab, host)
+    lab.hang_up(host)
+    run("podman", "stop", "--time=0", _container(lab, host))
+
+
+def start(lab: Lab, host: str) -> None:
+    layout = _layout(lab, host)
+    run("podman", "start", _container(lab, host))
+    _join_bridge(layout, host)
+    lab.await_boot(host)
+
+
+def replace(lab: Lab, host: str) -> None:
+    """By a bare container with the same name and address."""
+    layout = _layout(lab, host)
+    lab.hang_up(host)
+    run("podman", "rm", "--force", "--volumes", "--time=0", _container(lab, host))
+    _create(lab, layout, host)
+    _join_bridge(layout, host)
+    lab.await_boot(host)
 
 
 def down(lab: Lab) -> None:
-    if containers := run("podman", "ps", "--all", "--quiet", f"--filter=label={_label(lab)}").split():
+    ours = f"--filter=label={_label(lab)}"
+    if containers := run("podman", "ps", "--all", "--quiet", ours).split():
         run("podman", "rm", "--force", "--volumes", "--time=0", *containers)
-    for kind, name in (("network", _network(lab)), ("image", _image(lab))):
-        if succeeds("podman", kind, "exists", name):
-            run("podman", kind, "rm", name)
+    if succeeds("podman", "network", "exists", _network(lab)):
+        run("podman", "network", "rm", _network(lab))
+    if images := run("podman", "images", "--quiet", ours).split():
+        run("podman", "image", "rm", *images)
     cgroups.release(lab)
     if (lab.folder / _MOUNTED_BY_LABS).exists() and not any(_NAMESPACES.glob("*")):
         succeeds("umount", _NAMESPACES)
+
+
+def _create(lab: Lab, layout: _Layout, host: str) -> None:
+    address = layout.addresses[host]
+    # Fixed, or the neighbours of a node that has restarted would go on using its old one.
+    mac = ":".join(f"{int(byte):02x}" for byte in ("2", "0", *address.split(".")))
+    run(
+        # crun refuses hosts with hybrid cgroups.
+        *("podman", "--runtime=runc", "run", "--detach", "--pull=never", *layout.placement),
+        *(f"--name={_container(lab, host)}", f"--hostname={host}", f"--label={_label(lab)}"),
+        *("--privileged", "--cgroupns=private", "--pids-limit=-1"),
+        # A container ends when its systemd reboots.
+        "--restart=on-failure",
+        # With cgroup v1, Podman's systemd mode would give every node the host's own systemd hierarchy.
+        *("--systemd=false", "--stop-signal=SIGRTMIN+3", "--tmpfs=/run:exec", "--tmpfs=/run/lock"),
+        # Podman's own limits cannot be set without CAP_SYS_RESOURCE.
+        *("--ulimit=nofile=20000:20000", "--ulimit=nproc=8192:8192"),
+        *(f"--network={_network(lab)}", f"--ip={address}", f"--mac-address={mac}"),
+        *("--dns=none", "--http-proxy=false"),
+        *(f"--add-host={name}:{other}" for name, other in layout.addresses.items()),
+        *(f"--volume={lab.folder}/home:/home", f"--volume={lab.for_nodes}:{ON_NODES}:ro"),
+        *(_image(lab, layout.images[host]), "/sbin/init"),
+    )
+
+
+def _join_bridge(layout: _Layout, *hosts: str) -> None:
+    """An internal network's bridge has no address, so packets for a node would take the default route."""
+    run("ip", "address", "replace", layout.gateway, "dev", layout.bridge)
+    for host in hosts:
+        route = json.loads(run("ip", "-json", "route", "get", layout.addresses[host]))[0]
+        if route["dev"] != layout.bridge or "gateway" in route:
+            raise LabError(f"the route to {host} leads through {route['dev']}, not {layout.bridge}")
+
+
+def _layout(lab: Lab, host: str) -> _Layout:
+    if not (lab.folder / _RECORD).exists():
+        raise LabError(f"there is no lab of containers called {lab.name}")
+    layout = _Layout(**json.loads((lab.folder / _RECORD).read_text()))
+    if host not in layout.images:
+        raise LabError(f"the {lab.name} lab has no {host}; it has {', '.join(layout.images)}")
+    return layout
 
 
 def _container(lab: Lab, host: str) -> str:
@@ -80,5 +155,5 @@ def _network(lab: Lab) -> str:
     return f"roost-lab-{lab.name}"
 
 
-def _image(lab: Lab) -> str:
-    return f"localhost/roost-lab-{lab.name}"
+def _image(lab: Lab, kind: str) -> str:
+    return f"localhost/roost-lab-{lab.name}:{kind}"

@@ -21,10 +21,10 @@ def is_up(lab: Lab) -> bool:
     return _process(lab) is not None and lab.ssh_config.exists()
 
 
-def up(lab: Lab, kind: str) -> None:
+def up(lab: Lab) -> None:
     if platform.machine() != "x86_64":
         raise LabError("the virtual machine needs an x86-64 host")
-    _make_disks(lab, image.root_archive(kind))
+    _make_disks(lab, image.root_archive("machine"))
     folder, port = lab.folder, _free_port()
     accelerator = "kvm" if _kvm_works(folder / "vmlinuz") else "tcg"
     say(f"Booting {HOST} with {accelerator}; its console is {folder}/console.log")

@@ -63,6 +63,7 @@ class Lab:
             "StrictHostKeyChecking yes",
             "BatchMode yes",
             "ConnectTimeout 20",
+            "ServerAliveInterval 10",
             "ControlMaster auto",
             f"ControlPath {self.folder}/%r@%n.ssh",
             "ControlPersist 10m",
@@ -70,9 +71,9 @@ class Lab:
         lines += [f"    {option}" for option in (*common, *options)]
         self.ssh_config.write_text("\n".join(lines) + "\n")
         for host in hosts:
-            self._await_boot(host)
+            self.await_boot(host)
 
-    def _await_boot(self, host: str) -> None:
+    def await_boot(self, host: str) -> None:
         booted = self.ssh(f"root@{host}", "systemctl is-system-running --wait | grep -xE 'running|degraded'")
         wait_for(lambda: succeeds(*booted), f"{host} to boot", 300)
 
@@ -81,7 +82,11 @@ class Lab:
 
     def disconnect(self) -> None:
         self.ssh_config.unlink(missing_ok=True)
-        for socket in self.folder.glob("*.ssh"):
+        self.hang_up("*")
+
+    def hang_up(self, host: str) -> None:
+        """End the shared SSH connections."""
+        for socket in self.folder.glob(f"*@{host}.ssh"):
             succeeds("ssh", "-F", "none", "-S", socket, "-O", "exit", "localhost")
 
     def forget(self) -> None:
