@@ -11,7 +11,7 @@ from msgspec import inspect, json
 from roost.config.settings import Duration, Size
 from roost.model.units import format_duration, format_size
 
-from .variables import SCHEMAS
+from .variables import SCHEMAS, SECRET
 from .wheels import COLLECTION
 
 #: The role that takes each schema's variables, and the heading of its table.
@@ -39,8 +39,8 @@ _INTRODUCTION = """\
 <!-- Written by `make reference` from roost.config.settings and plugins/plugin_utils/variables.py. -->
 
 None is required. Set a variable for a host, a group or `all`; null asks for the default. Any other name that
-starts with `roost_` is refused. `roost_operator_hosts`, `roost_ca_dir` and `roost_cache_dir` are read from
-the head's variables.
+starts with `roost_` is refused. `roost_operator_hosts`, `roost_ca_dir`, `roost_ca_passphrase` and
+`roost_cache_dir` are read from the head's variables.
 
 A size is written like `500MB` or `2GB`, in powers of 1024; a bare number is MB. A duration is written like
 `90s`, `2h` or `"1:30:00"`; a bare number is seconds.
@@ -61,7 +61,11 @@ def files() -> dict[Path, str]:
         variables = list(_variables(part))
         rows = (f"| `{v.name}` | {v.kind} | {v.description} |\n" for v in variables)
         page.append(f"## {heading}\n\n| Variable | Value | Meaning |\n|---|---|---|\n{''.join(rows)}")
-        options = {v.name: {"type": v.ansible_type, "description": v.description} for v in variables}
+        options = {
+            v.name: {"type": v.ansible_type, "description": v.description}
+            | ({"no_log": True} if v.name in SECRET else {})
+            for v in variables
+        }
         spec = {"argument_specs": {"main": {"short_description": heading, "options": options}}}
         text = yaml.safe_dump(spec, sort_keys=False, width=90)
         specs[COLLECTION / "roles" / role / "meta/argument_specs.yml"] = (

@@ -34,6 +34,14 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
             "Default: `~/.local/share/roost/ca/` and the head's inventory name."
         ),
     ] = None
+    ca_passphrase: Annotated[
+        Annotated[str, Meta(min_length=1)] | None,
+        Meta(description="Encrypts the CA's key on the controller. Keep it in Ansible Vault."),
+    ] = None
+    secrets: Annotated[
+        dict[Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")], str],
+        Meta(description="Environment variables for health checks, prologue and epilogue. Never shown."),
+    ] = {}
     cache_dir: Annotated[
         str | None,
         Meta(description="The controller's folder for built and fetched wheels. Default: `~/.cache/roost`."),
@@ -66,6 +74,8 @@ SCHEMAS: dict[str, type[Struct]] = {
     "worker": WorkerSettings,
     "ce": CeSettings,
 }
+#: No result or message holds their values. Whatever needs one reads the variable itself.
+SECRET = ("roost_ca_passphrase", "roost_secrets")
 
 
 def names(schema: type[Struct]) -> tuple[str, ...]:

@@ -137,3 +137,24 @@ def test_package_mistakes_come_with_the_others():
         "w1: roost_package_rules has a cycle: a -> a (a goes before a)",
         "w2: roost_package_rules[0]: Object contains unknown field `after`",
     ]
+
+
+def test_secrets_are_in_no_plan():
+    assert "hunter2" not in str(
+        planned(GROUPS, {"roost_ca_passphrase": "hunter2", "roost_secrets": {"A": "hunter2"}})
+    )
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"roost_ca_passphrase": ["hunter2"]},
+        {"roost_secrets": "hunter2"},
+        {"roost_secrets": {"TOKEN=hunter2": "hunter2"}},
+        {"roost_secrets": {"TOKEN": ["hunter2"]}},
+    ],
+)
+def test_secrets_are_in_no_message(variables):
+    [mistake] = mistakes(h=variables)
+    assert next(iter(variables)) in mistake
+    assert "hunter2" not in mistake

@@ -19,6 +19,14 @@ argument_specs:
         type: str
         description: 'The controller''s folder for the site''s certificate authority. Default:
           `~/.local/share/roost/ca/` and the head''s inventory name.'
+      roost_ca_passphrase:
+        type: str
+        description: Encrypts the CA's key on the controller. Keep it in Ansible Vault.
+        no_log: true
+      roost_secrets:
+        type: dict
+        description: Environment variables for health checks, prologue and epilogue. Never shown.
+        no_log: true
       roost_cache_dir:
         type: str
         description: 'The controller''s folder for built and fetched wheels. Default: `~/.cache/roost`.'
