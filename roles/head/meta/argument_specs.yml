@@ -8,6 +8,40 @@ argument_specs:
         type: int
         description: 'Accounts below this uid are system accounts and run no jobs. Default:
           `1000`.'
+      roost_queues:
+        type: dict
+        description: 'Queues by name: limits, priority, workers and users. See docs/policy.md.'
+      roost_groups:
+        type: dict
+        description: 'The tree of fair shares: share, members, limits and `groups` within.'
+      roost_licences:
+        type: dict
+        description: 'Counted resources of the whole site, as NAME: COUNT.'
+      roost_limits:
+        type: dict
+        description: 'Limits for each user, such as {max_running: 500}.'
+      roost_user_limits:
+        type: dict
+        description: By user, the limits that differ from those of `roost_limits`.
+      roost_reservations:
+        type: dict
+        description: 'Advance reservations, as NAME: {start, end, nodes, users, unix_groups,
+          reason}.'
+      roost_half_life:
+        type: raw
+        description: 'The time in which past usage loses half its weight. Default: `1d`.'
+      roost_usage_weights:
+        type: dict
+        description: 'What usage is made of. Default: {cpu: 1, memory: 0.25, gpu: 8}, with memory
+          by the GB.'
+      roost_max_draining:
+        type: int
+        description: 'How many workers may be kept for large jobs at a time. Default: one in
+          20, and at most 100.'
+      roost_impossible_jobs:
+        type: str
+        description: 'What to do with a job that no worker could ever run: refuse or warn. Default:
+          `refuse`.'
       roost_operators:
         type: list
         description: Accounts that may see and control every job, as root may.

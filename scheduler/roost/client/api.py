@@ -8,19 +8,24 @@ from typing import Self, TypeVar
 from msgspec import Raw
 
 from roost.client.connection import Connection, encode, find_socket
-from roost.model.job import Action, JobId, JobView
-from roost.model.node import NodeView, Scope
-from roost.model.spec import JobArray
+from roost.model.job import Action, JobId, JobView, Share
+from roost.model.node import NodeView, Reservation, Scope
+from roost.model.spec import Edit, JobArray
 from roost.wire import calls
 
 T = TypeVar("T")
 
 
 class Client:
-    def __init__(self, socket: str | None = None, *, on_behalf: str = "") -> None:
-        """`on_behalf` names an account that the agent's configuration lets the caller act for."""
+    def __init__(
+        self, socket: str | None = None, *, on_behalf: str = "", identities: tuple[str, ...] = ()
+    ) -> None:
+        """`on_behalf` names an account that the agent's configuration lets the caller act for.
+
+        `identities` are then what the caller has verified of the grid user behind that account.
+        """
         self.connection = Connection(socket or find_socket())
-        self._on_behalf = on_behalf
+        self._on_behalf, self._identities = on_behalf, identities
 
     def __enter__(self) -> Self:
         return self
@@ -42,6 +47,10 @@ class Client:
     def control(self, action: Action, job: JobId) -> int:
         """Returns how many jobs that changed."""
         return self._call(calls.Control(action, job), calls.Controlled).changed
+
+    def edit(self, edit: Edit, job: JobId | None = None, constraint: str = "") -> calls.Edited:
+        """Change the jobs under an id, or those that meet a constraint, or both. Each is changed or refused."""
+        return self._call(calls.EditJobs(edit, job, constraint), calls.Edited)
 
     def wait(self, job: JobId, *, until_held: bool = False) -> calls.Waited:
         """Until every job under the id has finished, through any restart of the head."""
@@ -87,5 +96,16 @@ class Client:
     def resume(self, scope: Scope) -> None:
         self._call(calls.SetPause(scope, lift=True), calls.Done)
 
+    def shares(self) -> list[Share]:
+        return self._call(calls.AskShares(), calls.Shares).shares
+
+    def reservations(self) -> dict[str, Reservation]:
+        return self._call(calls.ListReservations(), calls.Reservations).reservations
+
+    def reserve(self, name: str, reservation: Reservation | None) -> None:
+        """For operators. None removes it."""
+        self._call(calls.SetReservation(name, reservation), calls.Done)
+
     def _call(self, request: calls.Message, reply: type[T], *, patient: bool = False) -> T:
-        return self.connection.ask(calls.Call(Raw(encode(request)), self._on_behalf, patient), reply)
+        call = calls.Call(Raw(encode(request)), self._on_behalf, patient, self._identities)
+        return self.connection.ask(call, reply)

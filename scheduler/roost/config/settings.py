@@ -1,77 +1,57 @@
 """The inventory's variables. A field `x` is the variable `roost_x`; null asks for the default."""
 
+# ruff: noqa: RUF012 (msgspec copies an empty default)
+
 import posixpath
 import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from roost.config.base import PREFIX as PREFIX
+from roost.config.base import Duration as Duration
+from roost.config.base import Settings as Settings
+from roost.config.base import Size as Size
+from roost.config.base import doc, refuse_zero
+from roost.config.policy import PolicySettings
 from roost.model.node import Property, Sharing
 from roost.model.units import GIB
-
-PREFIX = "roost_"
-
-
-class Size(int):
-    """Bytes, written like `2GB`."""
-
-
-class Duration(int):
-    """Seconds, written like `2h`."""
-
 
 Path = Annotated[str, Meta(pattern="^/")]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Mechanism = Literal["memory", "cpu", "pinning", "processes", "pid_namespace", "private_tmp", "disk"]
 
 
-def _doc(text: str) -> Meta:
-    return Meta(description=text)
-
-
-class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename=lambda name: PREFIX + name):
-    """What every daemon is told."""
-
-    min_uid: Annotated[
-        int, Meta(ge=1), _doc("Accounts below this uid are system accounts and run no jobs.")
-    ] = 1000
-
-
-def _refuse_zero(settings: Settings, *names: str) -> None:
-    for name in names:
-        if getattr(settings, name) == 0:
-            raise ValueError(f"{PREFIX}{name} must be more than zero")
-
-
-class HeadSettings(Settings, frozen=True):
+class HeadSettings(PolicySettings, frozen=True):
     operators: Annotated[
-        tuple[str, ...], _doc("Accounts that may see and control every job, as root may.")
+        tuple[str, ...], doc("Accounts that may see and control every job, as root may.")
     ] = ()
     default_memory: Annotated[
         Size | None,
-        _doc("Memory per core for a job that asks for none. Default: a core's share of its worker."),
+        doc("Memory per core for a job that asks for none. Default: a core's share of its worker."),
     ] = None
     default_disk: Annotated[
         Size | None,
-        _doc("Disk per core for a job that asks for none. Default: a core's share of its worker."),
+        doc("Disk per core for a job that asks for none. Default: a core's share of its worker."),
     ] = None
     default_walltime: Annotated[
-        Duration | None, _doc("Walltime of a job that asks for none. Default: no limit.")
+        Duration | None, doc("Walltime of a job that asks for none. Default: no limit.")
     ] = None
-    lease: Annotated[Duration, _doc("How long a worker may be silent before its jobs count as lost.")] = (
+    lease: Annotated[Duration, doc("How long a worker may be silent before its jobs count as lost.")] = (
         Duration(1200)
     )
 
     def __post_init__(self) -> None:
-        _refuse_zero(self, "lease")
+        refuse_zero(self, "lease")
+        super().__post_init__()
 
 
 class SharingSettings(Settings, frozen=True):
     shared_paths: Annotated[
-        tuple[Path, ...], _doc("Folders that this host shares with the other hosts that list them.")
+        tuple[Path, ...], doc("Folders that this host shares with the other hosts that list them.")
     ] = ()
     shared_domain: Annotated[
-        str, _doc("Hosts share a path only if this name is the same, for sites with two different /home.")
+        str, doc("Hosts share a path only if this name is the same, for sites with two different /home.")
     ] = "site"
 
     @property
@@ -93,50 +73,50 @@ _OWN_ATTRIBUTES = {"name", "machine", "cpus", "memory", "disk", "totalcpus", "to
 class WorkerSettings(SharingSettings, frozen=True):
     cpus: Annotated[
         Annotated[int, Meta(ge=1, le=1 << 20)] | None,
-        _doc("CPUs to offer. Default: detected. Jobs are not pinned if this is more than the host has."),
+        doc("CPUs to offer. Default: detected. Jobs are not pinned if this is more than the host has."),
     ] = None
-    count_hyperthreads: Annotated[bool, _doc("Count each hardware thread as a CPU, not each core.")] = True
-    reserved_cpus: Annotated[int, Meta(ge=0), _doc("CPUs kept back for the system.")] = 0
-    memory: Annotated[Size | None, _doc("Memory to offer. Default: detected, less the reserve.")] = None
+    count_hyperthreads: Annotated[bool, doc("Count each hardware thread as a CPU, not each core.")] = True
+    reserved_cpus: Annotated[int, Meta(ge=0), doc("CPUs kept back for the system.")] = 0
+    memory: Annotated[Size | None, doc("Memory to offer. Default: detected, less the reserve.")] = None
     reserved_memory: Annotated[
-        Size | None, _doc("Memory kept back for the system. Default: 5%, at least 256MB and at most 8GB.")
+        Size | None, doc("Memory kept back for the system. Default: 5%, at least 256MB and at most 8GB.")
     ] = None
     disk: Annotated[
-        Size | None, _doc("Disk to offer. Default: the scratch folder's free space, less the reserve.")
+        Size | None, doc("Disk to offer. Default: the scratch folder's free space, less the reserve.")
     ] = None
     reserved_disk: Annotated[
-        Size | None, _doc("Disk kept back for the system. Default: 10% of the free space.")
+        Size | None, doc("Disk kept back for the system. Default: 10% of the free space.")
     ] = None
     scratch_dir: Annotated[
-        Path | None, _doc("Local folder for the jobs' volumes. Default: inside the worker's state folder.")
+        Path | None, doc("Local folder for the jobs' volumes. Default: inside the worker's state folder.")
     ] = None
     properties: Annotated[
-        dict[str, Property], _doc("Attributes for jobs' requirements and rank to refer to.")
+        dict[str, Property], doc("Attributes for jobs' requirements and rank to refer to.")
     ] = {}
     max_processes: Annotated[
-        int, Meta(ge=1, le=1 << 21), _doc("Processes and threads that one job may have.")
+        int, Meta(ge=1, le=1 << 21), doc("Processes and threads that one job may have.")
     ] = 4096
     no_pid_namespace_groups: Annotated[
-        tuple[str, ...], _doc("Unix groups whose members' jobs run without a PID namespace.")
+        tuple[str, ...], doc("Unix groups whose members' jobs run without a PID namespace.")
     ] = ()
     health_checks: Annotated[
-        dict[str, str], _doc("Shell commands by name. While one fails, the worker is given no jobs.")
+        dict[str, str], doc("Shell commands by name. While one fails, the worker is given no jobs.")
     ] = {}
-    health_interval: Annotated[Duration, _doc("The time between health checks.")] = Duration(60)
-    prologue: Annotated[str | None, _doc("A shell command that the worker runs before each job.")] = None
-    epilogue: Annotated[
-        str | None, _doc("A shell command that the worker runs after each job's program.")
-    ] = None
-    hook_timeout: Annotated[Duration, _doc("How long a health check, prologue or epilogue may take.")] = (
+    health_interval: Annotated[Duration, doc("The time between health checks.")] = Duration(60)
+    prologue: Annotated[str | None, doc("A shell command that the worker runs before each job.")] = None
+    epilogue: Annotated[str | None, doc("A shell command that the worker runs after each job's program.")] = (
+        None
+    )
+    hook_timeout: Annotated[Duration, doc("How long a health check, prologue or epilogue may take.")] = (
         Duration(60)
     )
     waive_isolation: Annotated[
         tuple[Mechanism, ...],
-        _doc("Mechanisms to run without: memory, cpu, pinning, processes, pid_namespace, private_tmp, disk."),
+        doc("Mechanisms to run without: memory, cpu, pinning, processes, pid_namespace, private_tmp, disk."),
     ] = ()
 
     def __post_init__(self) -> None:
-        _refuse_zero(self, "memory", "disk", "health_interval", "hook_timeout")
+        refuse_zero(self, "memory", "disk", "health_interval", "hook_timeout")
         if len({name.lower() for name in self.properties}) < len(self.properties):
             raise ValueError("roost_properties: two names differ only in case, which expressions ignore")
         for name in self.properties:
@@ -169,27 +149,27 @@ class MappingRule(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CeSettings(Settings, frozen=True):
-    ce_port: Annotated[Port, _doc("The compute element's HTTPS port.")] = 443
+    ce_port: Annotated[Port, doc("The compute element's HTTPS port.")] = 443
     ce_trusted_cas: Annotated[
         tuple[Path, ...],
-        _doc("PEM files or hashed folders, on the CE's host, of the CAs whose users it accepts."),
+        doc("PEM files or hashed folders, on the CE's host, of the CAs whose users it accepts."),
     ] = ()
     ce_rules: Annotated[
         tuple[MappingRule, ...],
-        _doc("Ordered rules {subject: REGEX, pool: NAME}. A subject without one is refused."),
+        doc("Ordered rules {subject: REGEX, pool: NAME}. A subject without one is refused."),
     ] = ()
     pool_accounts: Annotated[
-        dict[str, AccountPool], _doc("Pools of accounts for grid users, as NAME: {count: N, first_uid: UID}.")
+        dict[str, AccountPool], doc("Pools of accounts for grid users, as NAME: {count: N, first_uid: UID}.")
     ] = {}
-    ce_max_upload: Annotated[Size, _doc("How much a client may upload for one job.")] = Size(10 * GIB)
+    ce_max_upload: Annotated[Size, doc("How much a client may upload for one job.")] = Size(10 * GIB)
     ce_upload_wait: Annotated[
-        Duration, _doc("How long a grid job waits for its inputs to be uploaded before it fails.")
+        Duration, doc("How long a grid job waits for its inputs to be uploaded before it fails.")
     ] = Duration(2 * 3600)
     ce_keep_sessions: Annotated[
-        Duration, _doc("How long a grid job and its files are kept after it ends, unless it is cleaned.")
+        Duration, doc("How long a grid job and its files are kept after it ends, unless it is cleaned.")
     ] = Duration(7 * 86400)
     ce_max_jobs: Annotated[
-        int, Meta(ge=1), _doc("Jobs that one grid identity may have, counting those not yet cleaned.")
+        int, Meta(ge=1), doc("Jobs that one grid identity may have, counting those not yet cleaned.")
     ] = 50_000
 
     def __post_init__(self) -> None:

@@ -65,7 +65,16 @@ class Entry:
             name = template.fill(name, values)
         name = name if spec.name else name.rpartition("/")[2]
         request = jobs.grant or spec.chunks[0]
-        return JobView(copy(jobs), submission.owner, name, submission.submitted, request, spec.walltime)
+        return JobView(
+            copy(jobs),
+            submission.owner,
+            name,
+            submission.submitted,
+            request,
+            spec.walltime,
+            spec.queue,
+            spec.group,
+        )
 
 
 class Ledger:

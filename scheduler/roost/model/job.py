@@ -6,13 +6,15 @@ from typing import Literal
 from msgspec import Struct
 
 from roost.model.errors import RoostError
-from roost.model.spec import Amount, Chunk, JobArray
+from roost.model.spec import Amount, Chunk, Edit, JobArray
 
 
 class State(StrEnum):
     WAITING = "waiting"
     HELD = "held"
     RUNNING = "running"
+    #: Frozen, so that another job can use its CPUs. It keeps all else that it was given.
+    SUSPENDED = "suspended"
     #: Told to stop; its worker has not confirmed that yet.
     STOPPING = "stopping"
     #: Its worker has been silent for a whole lease, and it may still be writing shared files.
@@ -62,6 +64,10 @@ class Caller(Struct, frozen=True, gc=False):
     uid: int
     #: The local service, such as the CE, that asks on the user's behalf and keeps the user's files.
     through: str = ""
+    #: The names of the account's Unix groups.
+    groups: tuple[str, ...] = ()
+    #: What that service has verified of a grid user: the subject, and any attributes.
+    identities: tuple[str, ...] = ()
 
 
 class Submission(Struct, omit_defaults=True, gc=False):
@@ -101,6 +107,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     signal: int | None = None
     reason: str = ""
     usage: Usage = Usage()
+    #: The limit that a failed job broke, or "account" if it was refused because its owner has none there.
+    cause: Literal["", "memory", "disk", "processes", "walltime", "account"] = ""
 
 
 class Jobs(Struct, omit_defaults=True, gc=False):
@@ -133,6 +141,11 @@ class Jobs(Struct, omit_defaults=True, gc=False):
     exit_code: int | None = None
     signal: int | None = None
     usage: Usage | None = None
+    #: How the jobs now differ from what was submitted.
+    edit: Edit | None = None
+    #: When the attempt gave up its CPUs, while it is without them, and for how long it was suspended before.
+    suspended_at: float | None = None
+    suspended_for: float = 0.0
 
     @property
     def ending(self) -> str:
@@ -158,6 +171,8 @@ class JobView(Struct, omit_defaults=True, gc=False):
     submitted: float
     request: Chunk
     walltime: int = 0
+    queue: str = ""
+    group: str = ""
 
 
 class Event(Struct, omit_defaults=True, gc=False):
@@ -180,3 +195,20 @@ class Explanation(Struct, omit_defaults=True):
     steps: list[tuple[str, int]]
     #: No worker of the site could run the job, however long it waited.
     hopeless: bool = False
+    #: The smallest change to the job that would let it start.
+    advice: str = ""
+    #: When it may start, if running jobs use all their walltime. None if that cannot be told.
+    start: float | None = None
+
+
+class Share(Struct, omit_defaults=True, gc=False):
+    """A group, or a user within one. Fractions are of the whole site."""
+
+    group: str
+    user: str
+    #: As the inventory gives it.
+    share: float
+    target: float
+    usage: float
+    running_cpus: int
+    waiting_cpus: int

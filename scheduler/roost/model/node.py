@@ -42,16 +42,19 @@ class Machine(Struct, frozen=True, omit_defaults=True):
     sharing: Sharing = Sharing()
     #: The isolation mechanisms that are not in force.
     waived: tuple[str, ...] = ()
+    #: How many GPUs it has of each type, and of each of `roost_resources`. Names are in lower case.
+    gpus: dict[str, Amount] = {}
+    resources: dict[str, Amount] = {}
 
 
 class Scope(Struct, frozen=True):
     """What an operator can pause. A paused node is said to be drained."""
 
-    kind: Literal["node", "user", "site"]
+    kind: Literal["node", "user", "queue", "site"]
     name: str = ""
 
     def __str__(self) -> str:
-        return {"node": self.name, "user": f"user {self.name}", "site": "the site"}[self.kind]
+        return {"node": self.name, "site": "the site"}.get(self.kind, f"{self.kind} {self.name}")
 
 
 class Pause(Struct, frozen=True):
@@ -67,6 +70,20 @@ class Pause(Struct, frozen=True):
         return f"{'drained' if scope.kind == 'node' else 'paused'} by {self.by}{self.reason and ': '}{self.reason}"
 
 
+class Reservation(Struct, frozen=True, omit_defaults=True):
+    """Whole workers, kept for the jobs that name it. Without users or Unix groups it is for maintenance."""
+
+    start: float
+    end: float
+    #: A host list.
+    nodes: tuple[str, ...]
+    users: tuple[str, ...] = ()
+    unix_groups: tuple[str, ...] = ()
+    reason: str = ""
+    #: The operator who made it. Empty for one of the inventory.
+    by: str = ""
+
+
 class NodeView(Struct):
     name: str
     state: Literal["up", "absent", "unhealthy", "draining", "drained"]
@@ -76,5 +93,10 @@ class NodeView(Struct):
     used_cpus: Amount = 0
     used_memory: Amount = 0
     used_disk: Amount = 0
-    #: Why it takes no jobs.
+    #: Why it takes no jobs, or only some.
     reason: str = ""
+    #: By type, and by name.
+    used_gpus: dict[str, Amount] = {}
+    used_resources: dict[str, Amount] = {}
+    #: The queues that it serves.
+    queues: tuple[str, ...] = ()

@@ -1,12 +1,16 @@
 """What a user asks for. Expressions are ClassAd text; sizes are bytes; times are seconds."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 Count = Annotated[int, Meta(ge=1, lt=1 << 31)]
 Amount = Annotated[int, Meta(ge=0, lt=1 << 60)]
+#: Names with a number of each. Admission puts the names in lower case and in order.
+Counts = tuple[tuple[str, Count], ...]
 
+#: The pattern of a queue's, group's, licence's or reservation's name.
+NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}"
 #: The system account that owns a site's test jobs, and no others.
 TESTER = "roost-test"
 
@@ -17,6 +21,11 @@ class Chunk(Struct, frozen=True, omit_defaults=True, gc=False):
     cpus: Count = 1
     memory: Amount = 0
     disk: Amount = 0
+    gpus: Annotated[int, Meta(ge=0, lt=1 << 31)] = 0
+    #: A job's GPUs are all of one type. In a request, "" takes any; a grant always names it.
+    gpu_type: str = ""
+    #: Of the worker's `roost_resources`.
+    resources: Counts = ()
 
 
 class Files(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -68,6 +77,9 @@ class ExitPolicy(Struct, frozen=True, omit_defaults=True, gc=False):
     #: The job is held if this is true, with `hold_reason`'s value as the reason.
     hold_if: str = ""
     hold_reason: str = ""
+    #: A job that runs out of memory, or of disk, runs again with the next larger of these sizes.
+    retry_memory: tuple[Amount, ...] = ()
+    retry_disk: tuple[Amount, ...] = ()
 
 
 class JobSpec(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -106,6 +118,42 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, gc=False):
     one_stream: bool = False
     #: An operator's test of this worker. It starts at once, even on a full or drained one, and only once.
     test_node: str = ""
+    #: Admission checks these two, and chooses where they are empty. A group becomes a path: `atlas/production`.
+    queue: str = ""
+    group: str = ""
+    licences: Counts = ()
+    #: The advance reservation to run in.
+    reservation: str = ""
+
+
+class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Changes to a submitted job. None leaves a field alone. Running jobs take only the first three."""
+
+    memory: Amount | None = None
+    disk: Amount | None = None
+    walltime: Amount | None = None
+    cpus: Count | None = None
+    gpus: Annotated[int, Meta(ge=0, lt=1 << 31)] | None = None
+    gpu_type: str | None = None
+    resources: Counts | None = None
+    licences: Counts | None = None
+    #: "" has admission choose again.
+    queue: str | None = None
+    group: str | None = None
+    reservation: str | None = None
+    priority: Annotated[int, Meta(ge=-(1 << 31), lt=1 << 31)] | None = None
+    requirements: str | None = None
+    rank: str | None = None
+    name: str | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in structs.asdict(self).items() if value is not None}
+
+    def apply(self, spec: JobSpec) -> JobSpec:
+        fields = self.given
+        sizes = {name: fields.pop(name) for name in Chunk.__struct_fields__ if name in fields}
+        return structs.replace(spec, chunks=(structs.replace(spec.chunks[0], **sizes),), **fields)
 
 
 class JobArray(Struct, frozen=True, omit_defaults=True, gc=False):

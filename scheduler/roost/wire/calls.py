@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta, Raw, Struct, msgpack
 
 from roost.model.errors import NoSuchJob, RoostError, Unreachable
-from roost.model.job import Action, Event, Explanation, JobId, JobView, State
-from roost.model.node import NodeView, Scope, Sharing
-from roost.model.spec import Amount, JobArray, JobSpec
+from roost.model.job import Action, Event, Explanation, JobId, JobView, Share, State
+from roost.model.node import NodeView, Reservation, Scope, Sharing
+from roost.model.spec import Amount, Edit, JobArray, JobSpec
 
 T = TypeVar("T")
 
@@ -62,6 +62,8 @@ class Call(Message):
     on_behalf: str = ""
     #: Wait for the head however long it is away.
     patient: bool = False
+    #: With `on_behalf`, the grid user's verified subject and attributes.
+    identities: tuple[str, ...] = ()
 
 
 class AskHost(Message):
@@ -113,6 +115,25 @@ class Control(Message):
 
 class Controlled(Message):
     changed: int
+    #: Why some of the released jobs cannot run on any worker that the site has now.
+    warning: str = ""
+
+
+class EditJobs(Message):
+    """The unfinished jobs under an id, or else all that the caller may control, that meet the constraint."""
+
+    edit: Edit
+    job: JobId | None = None
+    constraint: str = ""
+
+
+class Edited(Message):
+    changed: int
+    refused: int = 0
+    #: The first few refusals, each naming its job.
+    reasons: list[str] = []
+    #: Why some of the changed jobs cannot run on any worker that the site has now.
+    warning: str = ""
 
 
 class ListJobs(Message):
@@ -182,6 +203,29 @@ class Status(Message):
     jobs: dict[State, int]
     #: What needs attention: a subject, and what is wrong with it.
     problems: list[tuple[str, str]]
+
+
+class AskShares(Message):
+    pass
+
+
+class Shares(Message):
+    #: Each group is followed by what is within it.
+    shares: list[Share]
+
+
+class SetReservation(Message):
+    name: str
+    #: None removes it.
+    reservation: Reservation | None = None
+
+
+class ListReservations(Message):
+    pass
+
+
+class Reservations(Message):
+    reservations: dict[str, Reservation]
 
 
 class ListNodes(Message):

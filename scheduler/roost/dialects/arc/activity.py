@@ -44,6 +44,7 @@ _STATES = {
     State.WAITING: "QUEUING",
     State.HELD: "HELD",
     State.RUNNING: "RUNNING",
+    State.SUSPENDED: "HELD",
     State.STOPPING: "EXITINGLRMS",
     State.LOST: "OTHER",
     State.COMPLETED: "FINISHED",
