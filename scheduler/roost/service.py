@@ -87,5 +87,7 @@ async def _until_terminated(work: Coroutine[Any, Any, object]) -> None:
     task = asyncio.create_task(work)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    # It asks for a reload, which only the head has. A handler, unlike SIG_IGN, is not passed on to programs.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, log.info, "SIGHUP has no effect")
     with suppress(asyncio.CancelledError):
         await task

@@ -45,6 +45,13 @@ argument_specs:
       roost_properties:
         type: dict
         description: Attributes for jobs' requirements and rank to refer to.
+      roost_gpus:
+        type: list
+        description: 'GPUs to offer, each as {type: NAME, devices: [PATH]}. Default: the detected
+          NVIDIA and AMD ones.'
+      roost_resources:
+        type: dict
+        description: 'Other counted things that jobs can ask for, as NAME: COUNT.'
       roost_max_processes:
         type: int
         description: 'Processes and threads that one job may have. Default: `4096`.'
@@ -69,4 +76,4 @@ argument_specs:
       roost_waive_isolation:
         type: list
         description: 'Mechanisms to run without: memory, cpu, pinning, processes, pid_namespace,
-          private_tmp, disk.'
+          private_tmp, disk, devices.'

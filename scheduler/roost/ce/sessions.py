@@ -14,6 +14,7 @@ from roost.ce.errors import Refused
 from roost.dialects.arc import paths
 from roost.dialects.arc.description import Description
 from roost.dialects.arc.listing import Item
+from roost.isolation.linux import sync_folder
 
 
 class Sessions:
@@ -22,7 +23,7 @@ class Sessions:
         shutil.rmtree(self._incoming, ignore_errors=True)
         for folder in (self._root, self._incoming):
             folder.mkdir(exist_ok=True)
-        _sync(state)
+        sync_folder(state)
 
     def path(self, job_id: str, name: str = "") -> Path:
         return self._root / job_id / paths.confined(name)
@@ -36,8 +37,8 @@ class Sessions:
             for folder in folders:
                 folder.mkdir()
             for parent in {folder.parent for folder in folders[1:]}:
-                _sync(parent)
-        _sync(self._root)
+                sync_folder(parent)
+        sync_folder(self._root)
 
     def remove(self, job_id: str) -> None:
         with suppress(FileNotFoundError):
@@ -67,7 +68,7 @@ class Sessions:
             Path(name).unlink(missing_ok=True)
 
     def install(self, received: Path, job_id: str, name: str) -> None:
-        _sync(received.rename(self.path(job_id, name)).parent)
+        sync_folder(received.rename(self.path(job_id, name)).parent)
 
     def item(self, job_id: str, name: str) -> Item:
         try:
@@ -86,11 +87,3 @@ class Sessions:
 
 def _item(path: str, status: os.stat_result) -> Item:
     return Item(path, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -4,7 +4,7 @@
 
 import posixpath
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -13,13 +13,16 @@ from roost.config.base import Duration as Duration
 from roost.config.base import Settings as Settings
 from roost.config.base import Size as Size
 from roost.config.base import doc, refuse_zero
-from roost.config.policy import PolicySettings
+from roost.config.policy import Number, PolicySettings
 from roost.model.node import Property, Sharing
+from roost.model.spec import NAME
 from roost.model.units import GIB
 
 Path = Annotated[str, Meta(pattern="^/")]
 Port = Annotated[int, Meta(ge=1, le=65535)]
-Mechanism = Literal["memory", "cpu", "pinning", "processes", "pid_namespace", "private_tmp", "disk"]
+Mechanism = Literal[
+    "memory", "cpu", "pinning", "processes", "pid_namespace", "private_tmp", "disk", "devices"
+]
 
 
 class HeadSettings(PolicySettings, frozen=True):
@@ -70,6 +73,12 @@ class AgentSettings(SharingSettings, frozen=True):
 _OWN_ATTRIBUTES = {"name", "machine", "cpus", "memory", "disk", "totalcpus", "totalmemory", "totaldisk"}
 
 
+class GpuSetting(Struct, frozen=True, forbid_unknown_fields=True):
+    type: Annotated[str, Meta(pattern=rf"^{NAME}\Z")]
+    #: The nodes of this GPU alone, not those that all share, such as /dev/nvidiactl.
+    devices: Annotated[tuple[Path, ...], Meta(min_length=1)]
+
+
 class WorkerSettings(SharingSettings, frozen=True):
     cpus: Annotated[
         Annotated[int, Meta(ge=1, le=1 << 20)] | None,
@@ -93,6 +102,15 @@ class WorkerSettings(SharingSettings, frozen=True):
     properties: Annotated[
         dict[str, Property], doc("Attributes for jobs' requirements and rank to refer to.")
     ] = {}
+    gpus: Annotated[
+        tuple[GpuSetting, ...] | None,
+        doc(
+            "GPUs to offer, each as {type: NAME, devices: [PATH]}. Default: the detected NVIDIA and AMD ones."
+        ),
+    ] = None
+    resources: Annotated[
+        dict[str, Number], doc("Other counted things that jobs can ask for, as NAME: COUNT.")
+    ] = {}
     max_processes: Annotated[
         int, Meta(ge=1, le=1 << 21), doc("Processes and threads that one job may have.")
     ] = 4096
@@ -112,18 +130,26 @@ class WorkerSettings(SharingSettings, frozen=True):
     )
     waive_isolation: Annotated[
         tuple[Mechanism, ...],
-        doc("Mechanisms to run without: memory, cpu, pinning, processes, pid_namespace, private_tmp, disk."),
+        doc(f"Mechanisms to run without: {', '.join(get_args(Mechanism))}."),
     ] = ()
 
     def __post_init__(self) -> None:
         refuse_zero(self, "memory", "disk", "health_interval", "hook_timeout")
-        if len({name.lower() for name in self.properties}) < len(self.properties):
-            raise ValueError("roost_properties: two names differ only in case, which expressions ignore")
-        for name in self.properties:
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-                raise ValueError(f"roost_properties: {name!r} is not a name; use letters, digits and _")
-            if name.lower() in _OWN_ATTRIBUTES:
-                raise ValueError(f"roost_properties: Roost sets {name} itself")
+        for variable, names in (("properties", self.properties), ("resources", self.resources)):
+            if len({name.lower() for name in names}) < len(names):
+                raise ValueError(f"roost_{variable}: two names differ only in case, which jobs ignore")
+            for name in names:
+                if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                    raise ValueError(f"roost_{variable}: {name!r} is not a name; use letters, digits and _")
+                if name.lower() in _OWN_ATTRIBUTES:
+                    raise ValueError(f"roost_{variable}: Roost sets {name} itself")
+        if any(name.lower() in ("gpu", "gpus") for name in self.resources):
+            raise ValueError("roost_resources: GPUs are detected, or listed in roost_gpus")
+
+    @property
+    def counted(self) -> dict[str, int]:
+        """`resources`, as a machine advertises them."""
+        return {name.lower(): count for name, count in self.resources.items() if count}
 
 
 class AccountPool(Struct, frozen=True, forbid_unknown_fields=True):

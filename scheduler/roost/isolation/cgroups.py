@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from roost.isolation import devices
+
 _CPU_PERIOD = 100_000
 
 
@@ -43,6 +45,7 @@ class Limits(NamedTuple):
     #: CPUs' worth of time. Pinned jobs need no such quota.
     cpu_quota: int | None
     cores: tuple[int, ...]
+    forbidden: tuple[devices.Device, ...]
 
 
 class Sample(Struct):
@@ -77,8 +80,48 @@ class Cgroup(Struct):
             self._set("pids", "pids.max", limits.processes + 1)  # One more, for the job's init.
         if limits.cpu_quota is not None:
             self._set("cpu", "cpu.max" if self.v2 else "cpu.cfs_quota_us", limits.cpu_quota * _CPU_PERIOD)
-        if limits.cores:
-            self._set("cpuset", "cpuset.cpus", ",".join(map(str, limits.cores)))
+        self.pin(limits.cores)
+        if limits.forbidden and self.v2:
+            devices.deny_on_v2(self.folders["devices"], limits.forbidden)
+        else:
+            for device in limits.forbidden:
+                self._set("devices", "devices.deny", devices.v1_rule(device))
+
+    def pin(self, cores: tuple[int, ...]) -> None:
+        if cores:
+            self._set("cpuset", "cpuset.cpus", ",".join(map(str, cores)))
+
+    def change_memory(self, limit: int) -> None:
+        """Slow. Raises OSError, and kills nothing, if the kernel cannot free enough for a lower limit."""
+        folder = self.folders["memory"]
+        if self.v2:
+            try:
+                write(
+                    f"{folder}/memory.high", limit
+                )  # This frees what it can. Lowering memory.max would kill.
+                if int(read(f"{folder}/memory.current")) > limit:
+                    raise OSError(errno.EBUSY, "its memory cannot be freed")
+                write(f"{folder}/memory.max", limit)
+            finally:
+                write(f"{folder}/memory.high", "max")
+            return
+        alone, with_swap = f"{folder}/memory.limit_in_bytes", f"{folder}/memory.memsw.limit_in_bytes"
+        # The first may never be above the second.
+        for path in (with_swap, alone) if limit > int(read(alone)) else (alone, with_swap):
+            if os.path.exists(path):
+                write(path, limit)
+
+    @property
+    def freezer(self) -> str | None:
+        """The file that freezes the job, if there is one."""
+        if self.v2:
+            return next((f"{folder}/cgroup.freeze" for folder in self.folders.values()), None)
+        return f"{self.folders['freezer']}/freezer.state" if "freezer" in self.folders else None
+
+    def freeze(self, frozen: bool) -> None:
+        with suppress(FileNotFoundError):
+            if self.freezer:
+                write(self.freezer, int(frozen) if self.v2 else "FROZEN" if frozen else "THAWED")
 
     def entrances(self) -> list[str]:
         """The files to which a single-threaded process writes 0 to join. v1's `tasks` takes no global lock."""
@@ -106,6 +149,7 @@ class Cgroup(Struct):
                 await asyncio.sleep(delay)
                 if delay > 0.01:
                     _kill_members(folder)
+                    self.freeze(False)  # On v1 not even SIGKILL ends a frozen process.
                 delay = min(delay * 2, 1.0)
 
     def _set(self, controller: str, file: str, value: object) -> None:

@@ -45,17 +45,18 @@ class Hierarchy:
     def enable(self, controller: str) -> None:
         """Raises OSError, with the cause, if jobs cannot have this controller."""
         base = self._bases.get("" if self.v2 else controller)
-        if base is None or (self.v2 and controller not in read(f"{base}/cgroup.controllers").split()):
+        switched = self.v2 and controller != "devices"  # Every v2 cgroup can restrict devices.
+        if base is None or (switched and controller not in read(f"{base}/cgroup.controllers").split()):
             raise OSError(
                 f"the {controller} cgroup controller is not available{f' in {base}' if base else ''}"
             )
         parent = f"{base}/{self._name}"
-        if self.v2:
+        if switched:
             self._vacate(base)
             write(f"{base}/cgroup.subtree_control", f"+{controller}")
         os.makedirs(parent, exist_ok=True)
         os.chmod(parent, 0o755)
-        if self.v2:
+        if switched:
             write(f"{parent}/cgroup.subtree_control", f"+{controller}")
         elif controller == "cpuset":
             for file in ("cpuset.cpus", "cpuset.mems"):

@@ -19,6 +19,7 @@ from _signal import (  # type: ignore[import-not-found]  # `signal` wraps these 
     SIGKILL,
     SIGSTOP,
     SIGTERM,
+    SIGURG,
     SIGUSR1,
     pthread_sigmask,
     signal,
@@ -26,18 +27,19 @@ from _signal import (  # type: ignore[import-not-found]  # `signal` wraps these 
 )
 
 from roost.isolation import cell, forkserver, linux
+from roost.isolation.clock import FOREVER, Clock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-#: Sent to this process: stop the program with its own signal and grace, or kill it at once.
-STOP, KILL = SIGTERM, SIGUSR1
+#: Sent to this process: stop the program with its own signal and grace, kill it at once, or see
+#: the record for a change of the clock.
+STOP, KILL, NEWS = SIGTERM, SIGUSR1, SIGURG
 
-_AWAITED = (SIGCHLD, STOP, KILL)
+_AWAITED = (SIGCHLD, STOP, KILL, NEWS)
 #: The signals that this process, or whatever started the keeper, may be ignoring: all the standard ones.
 _RESET = tuple(number for number in range(1, 32) if number not in (SIGKILL, SIGSTOP))
-_FOREVER = 1e8
 _WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 
@@ -65,12 +67,12 @@ def run(job: dict[str, Any], descriptors: list[int]) -> None:
         program = _start(job, console)
     except OSError as error:
         return note("refused", f"{error.errno} {error.strerror}")
-    began = time.monotonic()
+    timer = _Timer(record, job)
     if job["identity"]:
         os.setresuid(0, 0, 0)  # Out of reach of the job's signals.
     os.write(score, own_score)
-    status, cause = _supervise(program, job, began + (job["walltime"] or _FOREVER))
-    wall = time.monotonic() - began
+    status, cause = _supervise(program, job, timer)
+    wall = timer.read().elapsed(timer.began)
     _end_the_rest(job["pid_namespace"])
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     note("exit", f"{status} {cause} {wall} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss * 1024}")
@@ -144,12 +146,30 @@ def _spawn(arguments: tuple[str, ...], environment: dict[str, str], streams: lis
     )
 
 
-def _supervise(program: int, job: dict[str, Any], deadline: float) -> tuple[int, str]:
+class _Timer:
+    """The job's clock, as the worker last noted it."""
+
+    def __init__(self, record: int, job: dict[str, Any]) -> None:
+        self._record, self._position = record, job["notes_from"]
+        self._clock = Clock(*job["clock"])
+        self.began = time.monotonic()
+
+    def read(self) -> Clock:
+        news = os.pread(self._record, os.fstat(self._record).st_size - self._position, self._position)
+        for line in news.split(b"\n")[:-1]:
+            self._position += len(line) + 1
+            if line.startswith(b"clock ["):
+                try:
+                    self._clock = Clock(*map(float, line[7:-1].split(b",")))
+                except ValueError:  # A full disk tore it.
+                    continue
+        return self._clock
+
+
+def _supervise(program: int, job: dict[str, Any], timer: _Timer) -> tuple[int, str]:
     """Returns the program's wait status, and what ended it: itself, a stop or its walltime."""
-    cause = "itself"
+    cause, number, deadline, is_paused = "itself", NEWS, 0.0, False
     while True:
-        received = sigtimedwait(_AWAITED, max(deadline - time.monotonic(), 0))
-        number = received.si_signo if received else 0
         if number == SIGCHLD:
             while (child := os.waitpid(-1, os.WNOHANG))[0]:
                 if child[0] == program:
@@ -157,13 +177,35 @@ def _supervise(program: int, job: dict[str, Any], deadline: float) -> tuple[int,
                     stopped = cause == "itself" and child[1] and sigtimedwait((STOP,), 0)
                     return child[1], "stop" if stopped else cause
         elif cause == "itself":
-            cause = "stop" if number else "walltime"
-            _signal_program(program, SIGKILL if number == KILL else job["stop_signal"])
-            _signal_program(program, SIGCONT)
-            deadline = time.monotonic() + job["stop_grace"]
-        elif number != STOP:
+            clock = timer.read()
+            wait = clock.left(timer.began)
+            if number in (STOP, KILL) or wait <= 0:
+                cause, wait = "stop" if number in (STOP, KILL) else "walltime", min(clock.grace, FOREVER)
+                _signal_program(program, SIGKILL if number == KILL else job["stop_signal"])
+                _signal_program(program, SIGCONT)
+            if not job["freezer"] and is_paused != (clock.is_suspended and cause == "itself"):
+                is_paused = not is_paused
+                _signal_all(SIGSTOP if is_paused else SIGCONT)
+            deadline = time.monotonic() + wait
+        elif number not in (STOP, NEWS):
             _signal_program(program, SIGKILL)
-            deadline += _FOREVER
+            deadline = time.monotonic() + FOREVER
+        received = sigtimedwait(_AWAITED, max(deadline - time.monotonic(), 0))
+        number = received.si_signo if received else 0
+
+
+def _signal_all(number: int) -> None:
+    """Also to those that are forked meanwhile."""
+    done: set[int] = set()
+    while pids := [pid for pid in linux.descendants() if pid not in done]:
+        done.update(pids)
+        for pid in pids:
+            try:
+                os.kill(pid, number)
+            except (ProcessLookupError, PermissionError):
+                continue
+        if number == SIGCONT:
+            return
 
 
 def _signal_program(program: int, number: int) -> None:

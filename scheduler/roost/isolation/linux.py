@@ -24,6 +24,10 @@ def _checked(result: int, what: str) -> int:
     return result
 
 
+def syscall(what: str, number: int, *arguments: int | bytes | None) -> int:
+    return _checked(_libc.syscall(number, *arguments), what)
+
+
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     result = _mount(os.fsencode(source), os.fsencode(target), kind.encode(), flags, options.encode())
     _checked(result, f"mount on {target}")
@@ -46,13 +50,26 @@ def signal_on_parent_death(number: int) -> None:
 
 
 def children() -> list[int]:
-    """This process's. Not every kernel has /proc/self/task/*/children."""
-    own, found = b"%d" % os.getpid(), []
+    """This process's."""
+    return _families().get(os.getpid(), [])
+
+
+def descendants() -> list[int]:
+    """This process's, parents first."""
+    families = _families()
+    found = families.pop(os.getpid(), [])
+    for pid in found:
+        found += families.pop(pid, [])
+    return found
+
+
+def _families() -> dict[int, list[int]]:
+    """Each process's children. Not every kernel has /proc/self/task/*/children."""
+    found: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as stat:
-                if stat.read().rpartition(b")")[2].split()[1] == own:
-                    found.append(int(name))
+                found.setdefault(int(stat.read().rpartition(b")")[2].split()[1]), []).append(int(name))
         except (OSError, IndexError):
             continue
     return found
@@ -62,18 +79,25 @@ def syncfs(descriptor: int) -> None:
     _checked(_libc.syncfs(descriptor), "syncfs")
 
 
+def sync_folder(path: str | os.PathLike[str], *, file_system: bool = False) -> None:
+    """Put the folder's entries on disk, or all of its file system."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        (syncfs if file_system else os.fsync)(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def mount_detached(device: str, kind: str, flags: tuple[str, ...]) -> int:
     """Mount a device on no folder, and return its root. The mount ends when that descriptor is closed."""
     what = f"mount of {device}"
-    context = _checked(_libc.syscall(_SYS_FSOPEN, kind.encode(), _CLOEXEC), what)
+    context = syscall(what, _SYS_FSOPEN, kind.encode(), _CLOEXEC)
     try:
-        _checked(
-            _libc.syscall(_SYS_FSCONFIG, context, _FSCONFIG_SET_STRING, b"source", device.encode(), 0), what
-        )
+        syscall(what, _SYS_FSCONFIG, context, _FSCONFIG_SET_STRING, b"source", device.encode(), 0)
         for flag in flags:
-            _checked(_libc.syscall(_SYS_FSCONFIG, context, _FSCONFIG_SET_FLAG, flag.encode(), None, 0), what)
-        _checked(_libc.syscall(_SYS_FSCONFIG, context, _FSCONFIG_CMD_CREATE, None, None, 0), what)
-        mounted = _checked(_libc.syscall(_SYS_FSMOUNT, context, _CLOEXEC, MS_NOSUID | MS_NODEV), what)
+            syscall(what, _SYS_FSCONFIG, context, _FSCONFIG_SET_FLAG, flag.encode(), None, 0)
+        syscall(what, _SYS_FSCONFIG, context, _FSCONFIG_CMD_CREATE, None, None, 0)
+        mounted = syscall(what, _SYS_FSMOUNT, context, _CLOEXEC, MS_NOSUID | MS_NODEV)
     finally:
         os.close(context)
     try:

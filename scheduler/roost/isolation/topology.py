@@ -49,12 +49,13 @@ class Cores:
         self._free = set(self._all.values())
         self._returned = asyncio.Event()
 
-    async def take(self, count: int) -> tuple[int, ...]:
+    async def take(self, count: int, preferred: tuple[int, ...] = ()) -> tuple[int, ...]:
         """Waits only while an attempt that the head has given up on is still being ended."""
         while len(self._free) < count:
             self._returned.clear()
             await self._returned.wait()
-        numbers = tuple(cpu.number for cpu in choose(self._free, count))
+        again = [cpu for cpu in self._free if cpu.number in preferred]  # They are near the job's memory.
+        numbers = tuple(cpu.number for cpu in (again if len(again) == count else choose(self._free, count)))
         self.claim(numbers)
         return numbers
 

@@ -24,7 +24,7 @@ _WIPE_FILES, _WIPE_BYTES, _WIPE_GROWTH = 64, 4 * MIB, 32 * MIB
 _EXT4_IOC_SHUTDOWN, _WITHOUT_FLUSHING = 0x8004587D, struct.pack("I", 2)
 
 
-def _tool(*command: str) -> None:
+def run_tool(*command: str) -> None:
     done = subprocess.run(
         command, capture_output=True, env={"PATH": SYSTEM_PATH}, errors="replace", check=False
     )
@@ -36,6 +36,8 @@ class Volume:
     """A plain folder. Methods marked slow belong in a thread."""
 
     device = ""
+    #: The largest quota that it can be given.
+    room = 0
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -106,7 +108,7 @@ class Image(Volume):
                 image.truncate(size)
             features = "^has_journal,^resize_inode,sparse_super2"
             extended = "lazy_itable_init=1,nodiscard,num_backup_sb=0"
-            _tool("mkfs.ext4", "-qF", "-b4096", "-m0", "-i16384", "-O", features, "-E", extended, path)
+            run_tool("mkfs.ext4", "-qF", "-b4096", "-m0", "-i16384", "-O", features, "-E", extended, path)
             made = cls(path)
         except OSError:
             discard(path)
@@ -132,10 +134,22 @@ class Image(Volume):
                     os.posix_fallocate(ballast, size, spare)
                 elif spare < 0:
                     os.ftruncate(ballast, size + spare)
+            self.room = quota + os.fstat(ballast).st_size
         finally:
             os.close(ballast)
         self.quota = quota
         self._when_empty = (*self._free(), self._when_empty[2] if self._when_empty else self._allocated())
+
+    def change_quota(self, quota: int, room: int) -> None:
+        """Slow. The volume is in use, and `room` is what it was when empty."""
+        with open(os.open("ballast", os.O_WRONLY, dir_fd=self.root), "wb") as ballast:
+            size, wanted = os.fstat(ballast.fileno()).st_size, room - quota
+            if wanted != size:
+                self._when_empty = None
+            if wanted > size:
+                os.posix_fallocate(ballast.fileno(), size, wanted - size)
+            else:
+                ballast.truncate(wanted)
 
     def usage(self, quota: int) -> tuple[int, bool]:
         free_bytes, free_files = self._free()
@@ -182,8 +196,8 @@ def discard(path: str) -> None:
     if os.path.isdir(path):
         if os.geteuid():
             with suppress(OSError):
-                _tool("chmod", "-R", "u+rwx", path)
-        _tool("rm", "-rf", "--one-file-system", path)
+                run_tool("chmod", "-R", "u+rwx", path)
+        run_tool("rm", "-rf", "--one-file-system", path)
     else:
         with suppress(FileNotFoundError):
             os.unlink(path)

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from roost.isolation.volume import Image, Volume, discard
 from roost.model.units import GIB, MIB
 
-#: An image is this much larger than its quota, so that a running job's quota can be raised.
-_HEADROOM = 4
+#: An image is this much larger than its quota, and no smaller than this, so that a running job's quota can be raised.
+_HEADROOM, _LEAST_ROOM = 8, 16 * GIB
 _IDLE_SECONDS = 600
 
 
@@ -77,7 +77,7 @@ class Volumes:
         self._idle.clear()
 
     def _size_for(self, quota: int) -> int:
-        room = max(min(max(1 << (_HEADROOM * quota - 1).bit_length(), GIB), self._total), quota)
+        room = max(min(max(1 << (_HEADROOM * quota - 1).bit_length(), _LEAST_ROOM), self._total), quota)
         return (room + room // 32 + 64 * MIB) // MIB * MIB  # With ext4's own tables and reserve.
 
     def _suits(self, volume: Volume, quota: int) -> bool:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from roost.model.job import AttemptId, Outcome, Submission
+from roost.model.job import AttemptId, Submission
 from roost.model.spec import Amount, Chunk, JobSpec
 
 
@@ -71,21 +71,3 @@ class Deliver(Order):
 
 class Forget(Order):
     """The head has no further use for the attempt: end it if need be, and drop all that is left of it."""
-
-
-class Ending(Struct, array_like=True, gc=False):
-    """What a worker remembers of an attempt that it was told to forget."""
-
-    attempt: AttemptId
-    seal: bytes
-    grant: Chunk
-    outcome: Outcome
-    time: float
-
-
-class Testimony(Struct):
-    """All that a worker knows of attempts."""
-
-    node: str
-    present: list[Start]
-    ended: list[Ending]

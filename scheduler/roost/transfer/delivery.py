@@ -137,16 +137,11 @@ class _Delivery:
 
     def _sync_folders(self) -> None:
         folders = {os.path.dirname(path) for path in (*self._pending, *self._new_folders)}
-        sync: Callable[[int], None] = os.fsync
-        if len(self._pending) > _FEW:
-            folders, sync = set({os.stat(folder).st_dev: folder for folder in folders}.values()), linux.syncfs
+        if many := len(self._pending) > _FEW:
+            folders = set({os.stat(folder).st_dev: folder for folder in folders}.values())
         for folder in folders:
             with suppress(PermissionError):  # A drop box cannot be opened.
-                descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-                try:
-                    sync(descriptor)
-                finally:
-                    os.close(descriptor)
+                linux.sync_folder(folder, file_system=many)
 
     def _destination(self, name: str) -> tuple[str, bool]:
         """And whether the user named it. Only what a job declared, or asked to have collected, has one."""

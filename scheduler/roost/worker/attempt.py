@@ -13,22 +13,21 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from roost.isolation import accounts, strays
-from roost.isolation.accounts import Account
 from roost.isolation.folders import SANDBOX
-from roost.isolation.volume import Image, Volume, discard
+from roost.isolation.volume import Volume
 from roost.model.errors import RoostError, Unreachable
 from roost.model.job import Outcome, Usage
 from roost.model.orders import Start
-from roost.model.spec import TESTER
 from roost.transfer import layout
 from roost.wire.calls import Purpose
 from roost.wire.streams import Stream
 from roost.worker import launch, record, staging
+from roost.worker.allotment import Allotment
 from roost.worker.console import Console
 from roost.worker.meter import Meter
-from roost.worker.node import Node
+from roost.worker.node import NoAccount, Node
 from roost.worker.program import Program
-from roost.worker.record import Holding, Record
+from roost.worker.record import Record
 from roost.worker.staging import Staging
 
 log = logging.getLogger(__name__)
@@ -52,20 +51,18 @@ class Attempt:
     def __init__(self, node: Node, order: Start, stored: Record, lines: dict[str, str]) -> None:
         """`lines` are what the record already says."""
         self._node, self.order, self._record = node, order, stored
-        self.holding = record.value(lines, "holding", Holding)
+        self._notes_from = stored.size()
+        self.allotment = Allotment(node, order, stored, lines, self._alert_init)
         #: How the program ended, and what the head is told, which differ while output is kept.
         self._outcome = record.value(lines, "outcome", Outcome)
         self.report = record.value(lines, "report", Outcome)
-        self.meter = Meter(order, node.settings.max_processes, record.value(lines, "usage", Usage))
-        self.meter.breach = record.value(lines, "breach", str) or ""
+        usage, breach = record.value(lines, "usage", Usage), record.value(lines, "breach", Outcome)
+        self.meter = Meter(self.allotment, launch.max_processes(node, order.spec), usage, breach)
         self._done = lines.keys() & {"epilogue", "synced"}
         self._console = Console(stored.console) if order.spec.attached else None
-        self._volume: Volume | None = None
         self._program: Program | None = None
         self._stopping, self._launched = asyncio.Event(), asyncio.Event()
         self.forgotten = False
-        if self.holding and not self._outcome and not self.report:
-            node.cores.claim(self.holding.cores)
         if self.report:
             self._launched.set()
 
@@ -90,21 +87,21 @@ class Attempt:
         except (Unreachable, OSError) as error:
             failure = await self._fault(error)
         except RoostError as error:
-            failure = Outcome("refused", reason=f"on {self._node.config.name}, {error}")
+            reason = f"on {self._node.config.name}, {error}"
+            failure = Outcome(
+                "refused", reason=reason, cause="account" if isinstance(error, NoAccount) else ""
+            )
         else:
             failure = None
         await self._finish(failure)
 
     async def resume(self) -> None:
         """Carry on after an earlier worker process, or try again to deliver. Ends with `report` set."""
-        holding = self.holding
+        holding = self.allotment.holding
         if not self._outcome:
             self._program = Program.adopt(self._record)
-        if holding and not self._volume and (holding.boot == self._node.boot or "synced" in self._done):
-            try:
-                self._volume = await asyncio.to_thread(_reopen, holding)
-            except OSError as error:
-                log.warning("attempt %s has lost its volume: %s", self.order.attempt, error)
+        intact = holding is not None and (holding.boot == self._node.boot or "synced" in self._done)
+        await self.allotment.recover(with_volume=intact)
         await self._finish(None)
 
     def reopen(self) -> bool:
@@ -115,63 +112,57 @@ class Attempt:
         self._stopping.clear()
         return True
 
-    def stop(self, *, at_once: bool = False) -> None:
+    def stop(self, grace: int | None = None, *, at_once: bool = False) -> None:
         self._stopping.set()
+        self.allotment.wind_down(grace)
         if self._program and at_once:
             self._program.kill()
         elif self._program:
-            self._program.stop(launch.stop_grace(self.order.spec))
+            self._program.stop(self.allotment.clock.grace)
 
     def tick(self, *, keep: bool) -> None:
         """Call this every second or so. `keep` stores the peaks for a later worker process."""
         if self._console and not self.report and self._console.is_deserted(connected=self._node.connected):
             self.stop()
         if self.is_running and keep:
-            self._note("usage", self.meter.usage)
+            self._record.note("usage", self.meter.usage)
 
     async def attach(self, remote: Stream, purpose: Purpose, offset: int) -> None:
         await self._launched.wait()
         if purpose == "console" and self._console:
             await self._console.attach(remote)
-        elif self._volume:
-            await (await self._staging(self._volume)).show(remote, purpose, offset)
+        elif self.allotment.volume:
+            await (await self._staging(self.allotment.volume)).show(remote, purpose, offset)
 
     async def drop(self) -> None:
         """Remove what is left once the attempt has ended."""
         if self.keeps_output:
-            await self._release_volume()
+            await self.allotment.release_volume()
         self._record.remove()
 
     async def _launch(self) -> None:
-        node, order, grant = self._node, self.order, self.order.grant
-        account = await self._account()
+        node, order = self._node, self.order
+        account = await node.account(order.owner)
         if problem := await node.hooks.prologue(order):
             raise OSError(problem)
-        cgroup = node.hierarchy.cgroup(f"job-{order.attempt}")
-        pinned, is_test = "pinning" in node.enforced, bool(order.spec.test_node)
-        cores = await self._unless_stopped(node.cores.take(grant.cpus)) if pinned and not is_test else ()
-        self.holding = Holding(node.boot, "", "", cgroup, cores)
-        volume = self._volume = await node.volumes.take(grant.disk)
-        self.holding = Holding(node.boot, volume.path, volume.device, cgroup, cores)
-        self._record.write("holding", self.holding)
+        volume = await self.allotment.take_volume()
         volume.furnish(account.uid, account.gid, mounted=node.mounts)
         if layout.has_inputs(order.spec):
             await self._unless_stopped((await self._staging(volume)).fetch())
         exempt = node.settings.no_pid_namespace_groups
         apart = "pid_namespace" in node.enforced
         apart = apart and not (exempt and not (await accounts.group_ids(exempt)).isdisjoint(account.groups))
+        holding = await self._unless_stopped(self.allotment.confine())
         if self._stopping.is_set():
             raise _Stopped
-        node.hierarchy.create(
-            cgroup, launch.limits(node, grant, node.cores.any() if pinned and is_test else cores)
+        request = launch.request(
+            node, order, account, volume, holding, pid_namespace=apart, notes_from=self._notes_from
         )
-        request = launch.request(node, order, account, volume, cgroup, pid_namespace=apart)
         streams = await self._console.start(node, account) if self._console else []
         theirs = list(streams)
         try:
             self._program, held = Program.expect(self._record)
             theirs.append(held)
-            self.meter = Meter(order, node.settings.max_processes)
             await node.launcher.spawn(
                 request, [self._record.descriptor, held, volume.root, *streams], pid_namespace=apart
             )
@@ -184,40 +175,44 @@ class Attempt:
         outcome = self._outcome = self._outcome or await self._watch(failure)
         if self._console:
             await self._drain(self._console, started=outcome.usage.wall_seconds > 0)
-        if self._node.settings.epilogue and self.holding and "epilogue" not in self._done:
+        if self._node.settings.epilogue and self.allotment.holding and "epilogue" not in self._done:
             await self._node.hooks.epilogue(self.order)
             self._mark("epilogue")
         report = outcome if failure or self.forgotten else await self._deliver(outcome)
-        self._note("report", report)
+        self._record.note("report", report)
         if report.kind != "undelivered":
-            await self._release_volume()
+            await self.allotment.release_volume()
         self.report = report
 
     async def _watch(self, failure: Outcome | None) -> Outcome:
-        name = self._node.config.name
-        if self._program and self.holding:
+        name, overdue = self._node.config.name, False
+        if self._program:
             if self._stopping.is_set():
                 self.stop(at_once=self.forgotten)
             while not await self._program.ends_within(self.meter.patience()):
-                self._read_meter(self.holding)
-                if self.meter.breach or self.meter.is_overdue():
+                self._read_meter()
+                if (overdue := self.meter.is_overdue) or self.meter.breach:
+                    self.allotment.wind_down(None)
                     self._program.kill()
             self._program.close()
             self._program = None
-        if not self.holding:
+        await self.allotment.settle()
+        if not (holding := self.allotment.holding):
+            await self.allotment.release()
             return failure or Outcome(
                 "stopped", reason=f"the worker on {name} restarted before the job began"
             )
-        self._read_meter(self.holding)
+        self._read_meter()
         lines = self._record.read()
-        outcome = failure if failure and not self.meter.breach else self.meter.outcome(lines, name)
+        outcome = (
+            failure if failure and not self.meter.breach else self.meter.outcome(lines, name, overdue=overdue)
+        )
         if outcome.kind == "interrupted" and self._stopping.is_set():
             outcome = replace(outcome, kind="stopped", reason=f"stopped on {name}")
-        self._note("outcome", outcome)
-        await self.holding.cgroup.remove()
+        self._record.note("outcome", outcome)
         if "pid" in lines and "exit" not in lines and not self._node.mounts:
-            await asyncio.to_thread(strays.end, f"ROOST_SANDBOX={self.holding.volume}/{SANDBOX}")
-        self._node.cores.give_back(self.holding.cores)
+            await asyncio.to_thread(strays.end, f"ROOST_SANDBOX={holding.volume}/{SANDBOX}")
+        await self.allotment.release()
         return outcome
 
     async def _drain(self, console: Console, *, started: bool) -> None:
@@ -230,9 +225,9 @@ class Attempt:
 
     async def _deliver(self, outcome: Outcome) -> Outcome:
         """A job that did not end by itself gets back its standard streams, and a plain script its files so far."""
-        name, volume = self._node.config.name, self._volume
+        name, volume = self._node.config.name, self.allotment.volume
         spec = self.order.spec
-        salvage = outcome.kind == "failed" and spec.files.collect == "tree" and not self.meter.is_over_disk
+        salvage = outcome.kind == "failed" and spec.files.collect == "tree" and outcome.cause != "disk"
         streams_only = outcome.kind != "exited" and not salvage
         if outcome.kind in ("refused", "interrupted"):
             return outcome
@@ -257,16 +252,6 @@ class Attempt:
             return replace(outcome, kind="undelivered", reason=reason)
         return replace(outcome, reason="; ".join(filter(None, (outcome.reason, complaint))))
 
-    async def _release_volume(self) -> None:
-        volume, self._volume = self._volume, None
-        try:
-            if volume:
-                await self._node.volumes.give_back(volume)
-            elif self.holding and self.holding.volume:
-                await asyncio.to_thread(discard, self.holding.volume)
-        except OSError as error:
-            log.error("cannot remove the volume of attempt %s: %s", self.order.attempt, error)
-
     async def _fault(self, error: Exception) -> Outcome:
         if self._stopping.is_set():
             return Outcome("stopped", reason=f"stopped on {self._node.config.name}")
@@ -287,35 +272,21 @@ class Attempt:
             working.cancel()
             stopping.cancel()
 
-    async def _account(self) -> Account:
-        account = await accounts.account(self.order.owner)
-        if account.name != self._node.config.pool_owner:
-            if not account.identity:
-                raise RoostError(f"this pool runs jobs only for {self._node.config.pool_owner}")
-            if account.uid < self._node.settings.min_uid and account.name != TESTER:
-                raise RoostError(f"{account.name} is a system account")
-        return account
-
     async def _staging(self, volume: Volume) -> Staging:
-        return Staging(self._node, self.order, await self._account(), volume, self._stopping)
+        return Staging(
+            self._node, self.order, await self._node.account(self.order.owner), volume, self._stopping
+        )
 
-    def _read_meter(self, holding: Holding) -> None:
+    def _alert_init(self) -> None:
+        if self._program:
+            self._program.alert()
+
+    def _read_meter(self) -> None:
         known = self.meter.breach
-        self.meter.read(holding.cgroup, self._volume)
+        self.meter.read()
         if self.meter.breach != known:
-            self._note("breach", self.meter.breach)
+            self._record.note("breach", self.meter.breach)
 
     def _mark(self, step: str) -> None:
         self._done.add(step)
-        self._note(step, True)
-
-    def _note(self, key: str, value: object) -> None:
-        """A full disk must not keep an attempt from ending. Only a later worker process would miss the note."""
-        try:
-            self._record.write(key, value)
-        except OSError as error:
-            log.error("cannot write the record of attempt %s: %s", self.order.attempt, error)
-
-
-def _reopen(holding: Holding) -> Volume:
-    return Image(holding.volume, holding.device) if holding.device else Volume(holding.volume)
+        self._record.note(step, True)

@@ -3,36 +3,57 @@
 import os
 
 from roost.isolation.accounts import Account
-from roost.isolation.cgroups import Cgroup, Limits
+from roost.isolation.cgroups import Limits
 from roost.isolation.folders import SANDBOX, TMP
+from roost.isolation.gpus import SELECTORS
 from roost.isolation.volume import Volume
 from roost.model import template
 from roost.model.orders import Start
-from roost.model.spec import Chunk, JobSpec
+from roost.model.spec import JobSpec
 from roost.transfer import layout
 from roost.worker.node import Node
+from roost.worker.record import Holding
 
 _PATH = "/usr/local/bin:/usr/bin:/bin"
 #: A job cannot put off being stopped for longer.
 _MAX_GRACE = 600
+#: Few enough for a test to prove the limit on a node in use.
+_TEST_PROCESSES = 64
 
 
-def stop_grace(spec: JobSpec) -> int:
-    return min(spec.stop_grace, _MAX_GRACE)
+def clock(spec: JobSpec) -> list[float]:
+    """The numbers of the job's `Clock` at its start."""
+    return [spec.walltime, min(spec.stop_grace, _MAX_GRACE)]
 
 
-def limits(node: Node, grant: Chunk, cores: tuple[int, ...]) -> Limits:
+def max_processes(node: Node, spec: JobSpec) -> int:
+    most = node.settings.max_processes
+    return min(most, _TEST_PROCESSES) if spec.test_node else most
+
+
+def limits(node: Node, order: Start, memory: int, holding: Holding) -> Limits:
+    """A test job has no cores of its own, and shares one."""
+    pinned = "pinning" in node.enforced
     return Limits(
-        grant.memory if "memory" in node.enforced else None,
-        node.settings.max_processes if "processes" in node.enforced else None,
-        grant.cpus if "cpu" in node.enforced and not cores else None,
-        cores,
+        memory if "memory" in node.enforced else None,
+        max_processes(node, order.spec) if "processes" in node.enforced else None,
+        order.grant.cpus if "cpu" in node.enforced and not pinned else None,
+        (holding.cores or node.cores.any()) if pinned else (),
+        node.gpus.others(holding.gpus) if "devices" in node.enforced else (),
     )
 
 
 def request(
-    node: Node, order: Start, account: Account, volume: Volume, cgroup: Cgroup, *, pid_namespace: bool
+    node: Node,
+    order: Start,
+    account: Account,
+    volume: Volume,
+    holding: Holding,
+    *,
+    pid_namespace: bool,
+    notes_from: int = 0,
 ) -> dict[str, object]:
+    """`notes_from` is where in the record the order ends."""
     spec, root = order.spec, node.root(volume)
     sandbox = f"{root}/{SANDBOX}"
     arguments, own = template.fill((spec.arguments, spec.environment), {template.SANDBOX: sandbox})
@@ -65,19 +86,22 @@ def request(
         "ROOST_NODE": node.config.name,
         "ROOST_SANDBOX": sandbox,
     }
+    if gpus := node.gpus.variables(holding.gpus, confined="devices" in node.enforced):
+        own = {name: value for name, value in own.items() if name not in SELECTORS}
     return {
         "identity": account.identity,
         "view": node.view(volume),
         "pid_namespace": pid_namespace,
-        "cgroups": cgroup.entrances(),
+        "cgroups": holding.cgroup.entrances(),
         "folder": folder,
         "umask": spec.umask,
         "script": spec.script,
         "arguments": (f"{root}/{layout.program(spec)}" if copied else spec.executable, *arguments),
-        "environment": defaults | own | facts,
+        "environment": defaults | own | facts | gpus,
         "streams": streams,
         "one_stream": spec.one_stream,
-        "walltime": min(spec.walltime, 10**8),
+        "clock": clock(spec),
+        "notes_from": notes_from,
+        "freezer": bool(holding.cgroup.freezer),
         "stop_signal": spec.stop_signal,
-        "stop_grace": stop_grace(spec),
     }

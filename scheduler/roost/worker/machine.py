@@ -7,7 +7,7 @@ from contextlib import suppress
 from roost.config.settings import WorkerSettings
 from roost.isolation.hierarchy import Hierarchy
 from roost.model.errors import RoostError
-from roost.model.node import Property
+from roost.model.node import Machine, Property
 from roost.model.spec import Chunk
 from roost.model.units import GIB, MIB, format_size
 
@@ -75,5 +75,7 @@ def attributes(settings: WorkerSettings) -> dict[str, Property]:
     } | settings.properties
 
 
-def summary(total: Chunk) -> str:
-    return f"{total.cpus} CPUs, {format_size(total.memory)} of memory and {format_size(total.disk)} of disk"
+def summary(machine: Machine) -> str:
+    total = machine.total
+    parts = [f"{total.cpus} CPUs", *(f"{count} {kind} GPUs" for kind, count in machine.gpus.items())]
+    return f"{', '.join(parts)}, {format_size(total.memory)} of memory and {format_size(total.disk)} of disk"

@@ -2,14 +2,13 @@
 
 import errno
 import os
-import time
 
-from roost.isolation.cgroups import Cgroup, Sample
-from roost.isolation.volume import Volume
+from msgspec.structs import replace
+
+from roost.isolation.cgroups import Sample
 from roost.model.job import Outcome, Usage
-from roost.model.orders import Start
 from roost.model.units import GIB, format_duration, format_size
-from roost.worker.launch import stop_grace
+from roost.worker.allotment import Allotment
 
 #: Bytes a second, into the page cache.
 _FASTEST_WRITING = 4 * GIB
@@ -17,68 +16,76 @@ _NEARLY_FULL = 0.9
 
 
 class Meter:
-    def __init__(self, order: Start, max_processes: int, usage: Usage | None = None) -> None:
-        self._order = order
+    def __init__(
+        self, allotment: Allotment, max_processes: int, usage: Usage | None, breach: Outcome | None
+    ) -> None:
+        self._allotment = allotment
         self._max_processes = max_processes
         self.usage = usage or Usage()
-        self._began = time.monotonic() - self.usage.wall_seconds
         self._sample = Sample()
-        #: The reason to give for the first limit that the job broke.
-        self.breach = ""
+        #: The first limit that the job broke.
+        self.breach = breach
         self._disk_now = 0
-        self._was_overdue = False
-
-    @property
-    def is_over_disk(self) -> bool:
-        return "disk limit" in self.breach
 
     def patience(self) -> float:
         """Seconds until the next reading. A job that fills its disk often deletes the evidence at once."""
-        return min(max((self._order.grant.disk - self._disk_now) / _FASTEST_WRITING, 0.005), 1.0)
+        if self._allotment.is_suspended:
+            return 1.0
+        return min(max((self._allotment.terms.disk - self._disk_now) / _FASTEST_WRITING, 0.005), 1.0)
 
+    @property
     def is_overdue(self) -> bool:
         """The job's init enforces the walltime, unless it hangs on the user's files before the program starts."""
-        spec = self._order.spec
-        latest = spec.walltime + stop_grace(spec) + 5
-        self._was_overdue = bool(spec.walltime) and self.usage.wall_seconds > latest
-        return self._was_overdue
+        clock = self._allotment.clock
+        return bool(clock.walltime) and self.usage.wall_seconds > clock.walltime + clock.grace + 5
 
-    def read(self, cgroup: Cgroup, volume: Volume | None) -> None:
-        grant, before = self._order.grant, self.usage
-        self._sample = sample = cgroup.sample(grant.memory)
-        disk, out_of_files = volume.usage(grant.disk) if volume else (0, False)
+    def read(self) -> None:
+        allotment, before = self._allotment, self.usage
+        if not allotment.holding or allotment.is_changing:
+            return
+        terms, volume = allotment.terms, allotment.volume
+        self._sample = sample = allotment.holding.cgroup.sample(terms.memory)
+        disk, out_of_files = volume.usage(terms.disk) if volume else (0, False)
         self.usage = Usage(
-            grant.memory if sample.over_memory else max(before.memory, sample.memory),
+            max(before.memory, terms.memory if sample.over_memory else sample.memory),
             max(before.disk, disk),
             sample.cpu_seconds or before.cpu_seconds,
-            time.monotonic() - self._began,
+            allotment.elapsed or before.wall_seconds,
         )
         self._disk_now = disk
         if self.breach:
             return
         if sample.over_memory:
-            limit = format_size(grant.memory)
-            self.breach = (
-                f"exceeded its memory limit of {limit}: it was using {limit} and asked for more; "
-                "raise request_memory or --memory"
+            limit = format_size(terms.memory)
+            self.breach = Outcome(
+                "failed",
+                cause="memory",
+                reason=f"exceeded its memory limit of {limit}: it was using {limit} and asked for more; "
+                "raise request_memory or --memory",
             )
-        elif disk > grant.disk or out_of_files:
+        elif disk > terms.disk or out_of_files:
             self._blame_disk("exceeded", " in too many files" if out_of_files else " or more")
         elif sample.over_processes:
-            self.breach = (
-                f"exceeded its process limit of {self._max_processes}: it had {self._max_processes} processes "
-                "and threads and tried to start more; an operator can raise roost_max_processes"
+            self.breach = Outcome(
+                "failed",
+                cause="processes",
+                reason=f"exceeded its process limit of {self._max_processes}: it had {self._max_processes} processes "
+                "and threads and tried to start more; an operator can raise roost_max_processes",
             )
 
     def _blame_disk(self, verdict: str, detail: str) -> None:
-        self.breach = (
-            f"{verdict} its disk limit of {format_size(self._order.grant.disk)}: its sandbox, /tmp and /var/tmp "
-            f"held {format_size(self.usage.disk)}{detail}; raise request_disk or --disk"
+        limit = format_size(self._allotment.terms.disk)
+        self.breach = Outcome(
+            "failed",
+            cause="disk",
+            reason=f"{verdict} its disk limit of {limit}: its sandbox, /tmp and /var/tmp "
+            f"held {format_size(self.usage.disk)}{detail}; raise request_disk or --disk",
         )
 
-    def outcome(self, lines: dict[str, str], node: str) -> Outcome:
+    def outcome(self, lines: dict[str, str], node: str, *, overdue: bool) -> Outcome:
         """`lines` are the record's, once the job's init has ended and a last `read` has been made."""
         usage, code, signal, cause = self.usage, None, None, ""
+        terms = self._allotment.terms
         if "exit" in lines:
             status, cause, wall, cpu, largest = lines["exit"].split()
             code = os.waitstatus_to_exitcode(int(status))
@@ -89,16 +96,17 @@ class Meter:
             usage = Usage(
                 max(usage.memory, brief), usage.disk, max(usage.cpu_seconds, float(cpu)), float(wall)
             )
-        nearly_full = self._disk_now < _NEARLY_FULL * self._order.grant.disk <= usage.disk
+        nearly_full = self._disk_now < _NEARLY_FULL * terms.disk <= usage.disk
         if not self.breach and cause == "itself" and code != 0 and nearly_full:
             self._blame_disk("probably exceeded", " before it removed files")
         if self.breach:
-            return Outcome("failed", code, signal or (9 if code is None else None), self.breach, usage)
-        if cause == "walltime" or (not cause and "pid" in lines and self._was_overdue):
-            limit, ran = format_duration(self._order.spec.walltime), format_duration(usage.wall_seconds)
+            signal = signal or (9 if code is None else None)
+            return replace(self.breach, exit_code=code, signal=signal, usage=usage)
+        if cause == "walltime" or (not cause and "pid" in lines and overdue):
+            limit, ran = format_duration(terms.walltime), format_duration(usage.wall_seconds)
             advice = "raise allowed_job_duration or --walltime"
             reason = f"exceeded its walltime limit of {limit}: it ran for {ran}; {advice}"
-            return Outcome("failed", code, signal, reason, usage)
+            return Outcome("failed", code, signal, reason, usage, cause="walltime")
         if "refused" in lines:
             number, _, reason = lines["refused"].partition(" ")
             if reason.startswith("cannot run"):

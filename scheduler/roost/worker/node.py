@@ -10,13 +10,15 @@ from typing import get_args
 from roost import service
 from roost.config.daemons import WorkerConfig
 from roost.config.settings import Mechanism
-from roost.isolation import cell, topology
+from roost.isolation import accounts, cell, gpus, topology
+from roost.isolation.accounts import Account
 from roost.isolation.hierarchy import Hierarchy
 from roost.isolation.spawner import Spawner
 from roost.isolation.volume import Volume
 from roost.isolation.volumes import Volumes
 from roost.model.errors import RoostError
 from roost.model.node import Endpoint, Machine
+from roost.model.spec import TESTER
 from roost.transfer.supervision import HELPER
 from roost.wire import tls
 from roost.wire.unix import connect_unix, peer_credentials
@@ -29,6 +31,7 @@ _CONTROLLERS: dict[Mechanism, str] = {
     "processes": "pids",
     "pinning": "cpuset",
     "cpu": "cpu",
+    "devices": "devices",
 }
 
 
@@ -36,6 +39,10 @@ def cannot_enforce(mechanism: str, cause: object) -> RoostError:
     return RoostError(
         f"cannot enforce {mechanism}: {cause}. To run without it, list it in roost_waive_isolation"
     )
+
+
+class NoAccount(RoostError):
+    """A user's jobs cannot run on this node."""
 
 
 class Node:
@@ -54,9 +61,14 @@ class Node:
             self.enforced.discard("pinning")
         self._best_effort = os.geteuid() != 0 and bool(config.pool_owner)
         if self._best_effort:
-            self.enforced -= _NEED_ROOT
+            self.enforced -= _NEED_ROOT | {"devices"}
         #: Whether jobs have a mount namespace, with their volume in it.
         self.mounts = not self.enforced.isdisjoint(_NEED_ROOT)
+
+        detected = gpus.detect()
+        self.gpus = gpus.Gpus(detected if settings.gpus is None else gpus.named(settings.gpus, detected))
+        if not self.gpus:
+            self.enforced.discard("devices")
 
         self.records = f"{config.state_dir}/attempts"
         scratch = self._make_folders()
@@ -80,8 +92,28 @@ class Node:
         self.helpers = Spawner(HELPER, config.state_dir, config.keeper_socket)
 
     def machine(self) -> Machine:
-        waived = tuple(mechanism for mechanism in get_args(Mechanism) if mechanism not in self.enforced)
-        return Machine(self.total, machine.attributes(self.settings), self.settings.sharing, waived)
+        settings = self.settings
+        needed = (mechanism for mechanism in get_args(Mechanism) if mechanism != "devices" or self.gpus)
+        return Machine(
+            self.total,
+            machine.attributes(settings),
+            settings.sharing,
+            tuple(mechanism for mechanism in needed if mechanism not in self.enforced),
+            self.gpus.counts(),
+            settings.counted,
+        )
+
+    async def account(self, owner: str) -> Account:
+        try:
+            account = await accounts.account(owner)
+        except RoostError as error:
+            raise NoAccount(str(error)) from None
+        if account.name != self.config.pool_owner:
+            if not account.identity:
+                raise NoAccount(f"this pool runs jobs only for {self.config.pool_owner}")
+            if account.uid < self.settings.min_uid and account.name != TESTER:
+                raise NoAccount(f"{account.name} is a system account")
+        return account
 
     def view(self, volume: Volume) -> cell.View | None:
         if not self.mounts and not volume.device:
@@ -134,3 +166,6 @@ class Node:
         if "cpu" in self.enforced and not self.hierarchy.v2:
             with suppress(OSError):  # Without it, CPU time is known only once a job has ended.
                 self.hierarchy.enable("cpuacct")
+        if not self.hierarchy.v2:
+            with suppress(OSError):  # Without it, jobs are suspended by signals.
+                self.hierarchy.enable("freezer")

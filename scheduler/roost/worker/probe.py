@@ -11,7 +11,7 @@ from roost.policy.matching import grant_on
 from roost.worker import launch
 from roost.worker.node import Node, cannot_enforce
 from roost.worker.program import Program
-from roost.worker.record import Record
+from roost.worker.record import Holding, Record
 
 
 async def probe(node: Node) -> None:
@@ -22,17 +22,21 @@ async def probe(node: Node) -> None:
     except OSError as error:
         raise cannot_enforce("disk", f"a volume needs loop devices and mkfs.ext4: {error}") from None
     account = await accounts.account(accounts.user_name(os.geteuid()))
-    order = Start(AttemptId(0, 0, 0), account.name, "", JobSpec("/", "/bin/sh", ("-c", ":")), share)
+    # Root may open any device but for its cgroup, where a rule is accepted even if it has no effect.
+    guarded = node.gpus.offered if "devices" in node.enforced else ()
+    script = 'for device; do test ! -w "$device" || exit; done'
+    spec = JobSpec("/", "/bin/sh", ("-c", script, "sh", *guarded))
+    order = Start(AttemptId(0, 0, 0), account.name, "", spec, share)
     cgroup = node.hierarchy.cgroup("probe")
+    holding = Holding(node.boot, volume.path, volume.device, cgroup)
     path = f"{node.records}/probe"
     Record(path).remove()
     stored = Record(path)
     try:
         volume.furnish(account.uid, account.gid, mounted=node.mounts)
-        limits = launch.limits(node, share, node.cores.any() if "pinning" in node.enforced else ())
-        node.hierarchy.create(cgroup, limits._replace(memory=limits.memory and node.total.memory))
+        node.hierarchy.create(cgroup, launch.limits(node, order, node.total.memory, holding))
         apart = "pid_namespace" in node.enforced
-        request = launch.request(node, order, account, volume, cgroup, pid_namespace=apart)
+        request = launch.request(node, order, account, volume, holding, pid_namespace=apart)
         program, held = Program.expect(stored)
         await node.launcher.spawn(request, [stored.descriptor, held, volume.root], pid_namespace=apart)
         os.close(held)
@@ -41,6 +45,8 @@ async def probe(node: Node) -> None:
         program.close()
         lines = stored.read()
     except OSError as error:
+        if os.path.basename(error.filename or "") in ("bpf", "devices.deny"):
+            raise cannot_enforce("devices", error) from None
         raise RoostError(f"cannot start an isolated process: {error}") from None
     finally:
         stored.remove()
@@ -54,3 +60,5 @@ async def probe(node: Node) -> None:
         raise RoostError(
             f"cannot start an isolated process: {lines.get('fault') or lines.get('refused') or 'it died'}"
         )
+    if guarded and not lines["exit"].startswith("0 "):
+        raise cannot_enforce("devices", "a process could open a GPU that its cgroup forbids")

@@ -54,6 +54,11 @@ class Program:
                 self._stopper.cancel()
             self._stopper, self._killing = asyncio.create_task(self._escalate(init.KILL, 0)), True
 
+    def alert(self) -> None:
+        """The clock has changed. An init that has not yet noted its pid will see that by itself."""
+        if pid := self._record.read().get("pid"):
+            self._signal(int(pid), init.NEWS)
+
     def close(self) -> None:
         if self._stopper:
             self._stopper.cancel()
@@ -64,10 +69,13 @@ class Program:
         while not (pid := self._record.read().get("pid")):
             await asyncio.sleep(0.01)
         for number in (request, signal.SIGKILL):
-            if self._is_alive():
-                with suppress(ProcessLookupError):
-                    os.kill(int(pid), number)
+            self._signal(int(pid), number)
             await asyncio.sleep(grace + _PATIENCE_SECONDS)
+
+    def _signal(self, pid: int, number: int) -> None:
+        if self._is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     def _is_alive(self) -> bool:
         try:

@@ -4,6 +4,7 @@ The record is a file of `key value` lines that only root can reach. The worker a
 to it.
 """
 
+import logging
 import os
 from contextlib import suppress
 from typing import TypeVar
@@ -11,6 +12,8 @@ from typing import TypeVar
 from msgspec import DecodeError, Struct, json
 
 from roost.isolation.cgroups import Cgroup
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -22,7 +25,12 @@ class Holding(Struct):
     volume: str
     device: str
     cgroup: Cgroup
-    cores: tuple[int, ...]
+    cores: tuple[int, ...] = ()
+    gpus: tuple[str, ...] = ()
+    #: The largest quota that the volume can have.
+    room: int = 0
+    #: When the cgroups were made, by the monotonic clock.
+    began: float = 0.0
 
 
 class Record:
@@ -37,9 +45,19 @@ class Record:
         if os.write(self.descriptor, line) < len(line):
             raise OSError(f"the disk that holds {self.path} is full")
 
+    def note(self, key: str, value: object) -> None:
+        """For what must go on although the disk is full. Only a later reader would miss the note."""
+        try:
+            self.write(key, value)
+        except OSError as error:
+            log.error("cannot write to %s: %s", self.path, error)
+
+    def size(self) -> int:
+        return os.fstat(self.descriptor).st_size
+
     def read(self) -> dict[str, str]:
         """The latest value of each key. A torn last line is left out."""
-        text = os.pread(self.descriptor, os.fstat(self.descriptor).st_size, 0).decode(errors="replace")
+        text = os.pread(self.descriptor, self.size(), 0).decode(errors="replace")
         return {key: value for key, _, value in (line.partition(" ") for line in text.split("\n")[:-1])}
 
     def remove(self) -> None:

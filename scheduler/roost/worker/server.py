@@ -14,10 +14,23 @@ from roost import service
 from roost.config.daemons import WorkerConfig
 from roost.model.errors import RoostError
 from roost.model.job import AttemptId, Outcome
-from roost.model.orders import Deliver, Forget, Order, Start, Stop
+from roost.model.orders import Continue, Deliver, Forget, Order, Resize, Start, Stop, Suspend
 from roost.wire import notify
+from roost.wire.calls import Message
 from roost.wire.link import Link, stay_connected
-from roost.wire.messages import Dial, Ended, Health, Join, Leaving, Progress, Whereabouts, WorkerHello
+from roost.wire.messages import (
+    AccountChecked,
+    CheckAccount,
+    Dial,
+    Ended,
+    Health,
+    Join,
+    Leaving,
+    Progress,
+    Resized,
+    Whereabouts,
+    WorkerHello,
+)
 from roost.worker import machine, record, staging
 from roost.worker.attempt import Attempt
 from roost.worker.journal import Journal
@@ -31,7 +44,9 @@ _SAMPLES_PER_REPORT = 5
 _SAMPLES_PER_NOTE = 300
 _EVACUATION_GRACE = 3
 
-_incoming = msgpack.Decoder(Whereabouts | Dial | Start | Stop | Deliver | Forget)
+_incoming = msgpack.Decoder(
+    Whereabouts | Dial | CheckAccount | Start | Stop | Suspend | Continue | Resize | Deliver | Forget
+)
 
 
 async def serve(config: WorkerConfig) -> None:
@@ -44,7 +59,7 @@ async def serve(config: WorkerConfig) -> None:
         await probe(node)
         log.info(
             "offering %s; without: %s",
-            machine.summary(node.total),
+            machine.summary(node.machine()),
             ", ".join(node.machine().waived) or "nothing",
         )
         notify.ready()
@@ -88,7 +103,7 @@ class Worker:
         attempts = self._attempts.values()
         unfinished = [attempt for attempt in attempts if not attempt.report]
         keeping = unfinished + [attempt for attempt in attempts if attempt.keeps_output]
-        node.volumes.sweep({attempt.holding.volume for attempt in keeping if attempt.holding})
+        node.volumes.sweep({a.allotment.holding.volume for a in keeping if a.allotment.holding})
         for name in node.hierarchy.existing() - {
             f"job-{a.order.attempt}" for a in unfinished if not a.has_ended
         }:
@@ -99,12 +114,17 @@ class Worker:
     async def session(self, link: Link) -> None:
         node = self._node
         instance = f"{node.boot} {node.records}"
-        await link.greet(WorkerHello(node.machine(), list(self._attempts), node.hooks.problem, instance))
+        suspended = tuple(key for key, attempt in self._attempts.items() if attempt.allotment.is_suspended)
+        await link.greet(
+            WorkerHello(node.machine(), list(self._attempts), node.hooks.problem, instance, suspended)
+        )
         self._link, node.connected = link, True
         self._tell_health()
         if self._evacuating:
             link.send(Leaving())
-        for attempt in self._attempts.values():
+        for key, attempt in self._attempts.items():
+            if (terms := attempt.allotment.terms) != attempt.order.terms:
+                link.send(Resized(key, terms, terms))
             self._tell(attempt)
         try:
             async for message in link.messages(_incoming):
@@ -115,6 +135,8 @@ class Worker:
                         node.agents[message.agent.name] = message.agent
                     case Dial():
                         service.spawn(self._dial(message))
+                    case CheckAccount():
+                        service.spawn(self._check_account(message.user))
         finally:
             self._link, node.connected = None, False
 
@@ -125,14 +147,13 @@ class Worker:
                 attempt.tick(keep=tick % _SAMPLES_PER_NOTE == 0)
             if tick % _SAMPLES_PER_REPORT == 0:
                 usage = [(a.order.attempt, a.meter.usage) for a in self._busy if a.is_running]
-                if usage and self._link:
-                    self._link.send(Progress(usage))
+                if usage:
+                    self._send(Progress(usage))
                 await self._node.volumes.trim()
 
     async def evacuate(self) -> None:
         self._evacuating = True
-        if self._link:
-            self._link.send(Leaving())
+        self._send(Leaving())
         for at_once, patience in ((False, _EVACUATION_GRACE), (True, 60)):
             for attempt in self._busy:
                 attempt.stop(at_once=at_once)
@@ -147,9 +168,17 @@ class Worker:
         if attempt is None:
             if isinstance(order, Start) and not self._evacuating:
                 self._start(order)
+            elif isinstance(order, Resize):
+                self._send(Resized(order.attempt, order.terms, order.terms, "it is not on its worker"))
         elif isinstance(order, Stop):
-            attempt.stop()
+            attempt.stop(order.grace)
             self._tell(attempt)
+        elif isinstance(order, Suspend):
+            attempt.allotment.suspend()
+        elif isinstance(order, Continue):
+            attempt.allotment.proceed()
+        elif isinstance(order, Resize):
+            service.spawn(self._resize(attempt, order))
         elif isinstance(order, Deliver):
             if attempt.reopen():
                 self._work_on(attempt, attempt.resume)
@@ -192,13 +221,32 @@ class Worker:
 
         self._busy[attempt] = service.spawn(work())
 
+    async def _resize(self, attempt: Attempt, order: Resize) -> None:
+        problem = ""
+        try:
+            await attempt.allotment.resize(order.terms)
+        except RoostError as error:
+            problem = str(error)
+        self._send(Resized(order.attempt, order.terms, attempt.allotment.terms, problem))
+
+    async def _check_account(self, user: str) -> None:
+        problem = ""
+        try:
+            await self._node.account(user)
+        except RoostError as error:
+            problem = str(error)
+        self._send(AccountChecked(user, problem))
+
+    def _send(self, message: Message) -> None:
+        if self._link:
+            self._link.send(message)
+
     def _tell(self, attempt: Attempt) -> None:
-        if self._link and attempt.report:
-            self._link.send(Ended(attempt.order.attempt, attempt.report))
+        if attempt.report:
+            self._send(Ended(attempt.order.attempt, attempt.report))
 
     def _tell_health(self) -> None:
-        if self._link:
-            self._link.send(Health(self._node.hooks.problem))
+        self._send(Health(self._node.hooks.problem))
 
     def _drop(self, attempt: Attempt) -> None:
         del self._attempts[attempt.order.attempt]
