@@ -10,7 +10,7 @@ INSTALL := lab/install-packages.sh
 IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: help demo down check test bench reference test-slow test-containers test-packages test-operations test-qemu venv
+.PHONY: help demo down check test bench bench-policy reference test-slow test-containers test-packages test-operations test-qemu venv
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -58,6 +58,9 @@ test-qemu: venv ## Molecule on a virtual machine with Debian 13 and cgroup v2
 bench: venv ## The benchmarks
 	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs
 	$(AS_ROOT) $(BIN)/python -m benchmarks
+
+bench-policy: venv ## The scheduling policy's benchmarks
+	$(BIN)/python -m benchmarks.policy
 
 reference: venv ## Write docs/variables.md and the roles' argument specs from the schema
 	$(BIN)/python -m plugins.plugin_utils.reference

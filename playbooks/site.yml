@@ -2,18 +2,13 @@
 - name: Check the inventory and the hosts
   ansible.builtin.import_playbook: parts/survey.yml
 
-- name: Install Roost and certify the nodes
+- name: Prepare the hosts and install Roost
   hosts: roost_head:roost_ce:roost_submit:roost_workers
   gather_facts: false
   become: "{{ __roost_become }}"
   roles:
+    - {role: roost.cluster.host, tags: always}
     - {role: roost.cluster.node, tags: always}
-
-- name: Install the site's packages
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
-  gather_facts: false
-  become: "{{ __roost_become }}"
-  roles:
     - {role: roost.cluster.packages, tags: packages}
 
 - name: Set up the head
@@ -45,17 +40,22 @@
     - {role: roost.cluster.worker, tags: worker}
 
 - name: See the site work
-  hosts: roost_head
+  hosts: roost_head:roost_ce:roost_submit:roost_workers
   gather_facts: false
-  become: "{{ __roost_become }}"
   tasks:
+    - name: Connect to the head, and from the workers to the agents
+      roost.cluster.reach:
+        name: "{{ inventory_hostname }}"
+        routes: "{{ inventory_hostname | roost.cluster.routes_from(__roost_site.nodes, ansible_play_hosts) }}"
+      when: not ansible_check_mode
+      tags: [ports, worker]
+
     - name: Wait for the workers that this run set up to join
       ansible.builtin.command:
         argv: "{{ [__roost_site.release ~ '/bin/roost', 'nodes', '--wait', '90'] + __roost_expected }}"
       vars:
-        __roost_expected: >-
-          {{ groups.roost_workers | default([]) | map('extract', hostvars)
-             | selectattr('__roost_worker_started', 'defined') | map(attribute='inventory_hostname') }}
-      when: __roost_expected | length > 0
+        __roost_expected: "{{ groups.roost_workers | default([]) | intersect(ansible_play_hosts) }}"
+      become: "{{ __roost_become }}"
+      when: inventory_hostname == __roost_site.head and __roost_expected | length > 0
       changed_when: false
       tags: worker

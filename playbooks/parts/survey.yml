@@ -1,6 +1,8 @@
 ---
 - name: Check the inventory
   ansible.builtin.import_playbook: inventory.yml
+  vars:
+    __roost_survey_follows: true
 
 - name: Survey the hosts
   hosts: roost_head:roost_ce:roost_submit:roost_workers

@@ -11,6 +11,8 @@ CONFIG = Path("/etc/roost")
 PKI = CONFIG / "pki"
 CA = PKI / "ca.crt"
 UNITS = Path("/etc/systemd/system")
+#: The firewall rules that the rollout added.
+OPENED = Path("/var/lib/roost/rollout/firewall.json")
 
 
 def site_packages(release: Path, python_version: str) -> Path:

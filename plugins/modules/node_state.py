@@ -3,13 +3,18 @@ from __future__ import annotations
 DOCUMENTATION = """
 module: node_state
 short_description: Read, in one call, all that the roles need to know of a node
-description: Changes nothing. Fails on a node that has no Python new enough for Roost.
+description: Changes nothing. C(python) is empty on a node that has none new enough for Roost.
 author: The Roost developers
 options:
   name:
     description: The node's inventory name, which is returned with its state.
     type: str
     required: true
+  users:
+    description: Accounts to look up by name, since a directory may not list them.
+    type: list
+    elements: str
+    default: []
 """
 
 import hashlib
@@ -17,25 +22,53 @@ import os
 import platform
 import pwd
 import re
+import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.layout import CA, CONFIG, CURRENT, UNITS, completion_mark, text_of
+from ..module_utils.layout import CA, CONFIG, CURRENT, OPENED, UNITS, completion_mark, text_of
 
 OLDEST_PYTHON = (3, 11)
+LINKS = [f"/opt/roost/{name}" for name in ("current", "previous", "proven", "rejected")] + [
+    "/usr/local/bin/roost"
+]
 
 
-def find_python(module: AnsibleModule) -> tuple[str, str] | None:
-    """The system's own Python if it will do, since any account can run it and it gets security updates."""
+class Python(NamedTuple):
+    #: Names its minor version, so that a release keeps its interpreter when `python3` moves on.
+    path: str = ""
+    version: str = ""
+    #: Such as `rc1`.
+    prerelease: str = ""
+
+
+def find_python(module: AnsibleModule) -> Python:
+    """The system's own if it will do, since it gets security updates. A pre-release is the last resort."""
     beside = [path for folder in ("/usr/bin", "/usr/local/bin") for path in Path(folder).glob("python3.*")]
+    last_resort = Python()
     for path in (Path("/usr/bin/python3"), *sorted(beside, reverse=True)):
         if re.fullmatch(r"python3(\.\d+)?", path.name) and path.exists():
             version = module.run_command([str(path), "--version"])[1]
-            found = re.match(r"Python ((\d+)\.(\d+)\.\d+)", version)
+            found = re.match(r"Python ((\d+)\.(\d+)\.\d+)(\w*)", version)
             if found and (int(found[2]), int(found[3])) >= OLDEST_PYTHON:
-                return str(path), found[1]
-    return None
+                last_resort = Python(str(path.resolve()), found[1], found[4])
+                if not last_resort.prerelease:
+                    break
+    return last_resort
+
+
+def releases(python: Python) -> list[str]:
+    """Those that are whole, and run on this Python."""
+    return [
+        str(path)
+        for path in CURRENT.parent.glob("*-*")
+        if completion_mark(path, python.version).exists()
+        and str((path / "bin/python").resolve()) == python.path
+    ]
 
 
 def managed_files() -> dict[str, str]:
@@ -47,41 +80,58 @@ def managed_files() -> dict[str, str]:
     }
 
 
-def has_account(name: str) -> bool:
-    try:
-        pwd.getpwnam(name)
-    except KeyError:
-        return False
-    return True
+def uids(names: Iterable[str]) -> dict[str, int]:
+    found = {}
+    for name in names:
+        with suppress(KeyError):
+            found[name] = pwd.getpwnam(name).pw_uid
+    return found
 
 
 def main() -> None:
-    module = AnsibleModule({"name": {"type": "str", "required": True}}, supports_check_mode=True)
+    module = AnsibleModule(
+        {
+            "name": {"type": "str", "required": True},
+            "users": {"type": "list", "elements": "str", "default": []},
+        },
+        supports_check_mode=True,
+    )
     if not Path("/run/systemd/system").is_dir():
         module.fail_json("Roost needs a host that runs systemd")
-    found = find_python(module)
-    if not found:
-        module.fail_json(
-            "Roost needs Python {}.{} or newer in /usr/bin or /usr/local/bin".format(*OLDEST_PYTHON)
+    python = find_python(module)
+    if python.prerelease:
+        module.warn(
+            f"{python.path} is a pre-release, which lacks security fixes. Give the host a repository "
+            "with a final one, and name its package in roost_python_package."
         )
-    python, version = found
     module.exit_json(
         name=module.params["name"],
-        python=python,
-        platform={"python_version": version, "machine": platform.machine(), "glibc": platform.libc_ver()[1]},
-        releases=[
-            str(path) for path in CURRENT.parent.glob("*-*") if completion_mark(path, version).exists()
-        ],
-        links={
-            link: os.readlink(link) for link in (str(CURRENT), "/usr/local/bin/roost") if os.path.islink(link)
+        clock=time.time(),
+        python=python.path,
+        prerelease=bool(python.prerelease),
+        platform={
+            "python_version": python.version,
+            "machine": platform.machine(),
+            "glibc": platform.libc_ver()[1],
         },
-        accounts=[name for name in ("roost", "roost-ce") if has_account(name)],
-        programs=[name for name in ("mkfs.ext4",) if module.get_bin_path(name)],
+        debian=Path("/etc/debian_version").exists(),
+        selinux=module.selinux_enabled(),
+        opened_ports=OPENED.exists(),
+        releases=releases(python),
+        links={link: os.readlink(link) for link in LINKS if os.path.islink(link)},
+        login=os.environ.get("SUDO_USER", "root"),
+        accounts=list(uids(["roost", "roost-ce", "roost-test"])),
+        uids=uids(module.params["users"]),
+        # As one text, which costs Ansible far less than thousands of values. Of two entries, the first counts.
+        listed_uids="\n".join(f"{entry.pw_name}:{entry.pw_uid}" for entry in reversed(pwd.getpwall())),
+        programs=[name for name in ("mkfs.ext4", "firewall-cmd", "ufw") if module.get_bin_path(name)],
         daemons=[
             path.stem for path in CONFIG.glob("*.yml") if (UNITS / f"roost-{path.stem}.service").exists()
         ],
         files=managed_files(),
         ca=text_of(CA),
+        queue=Path("/var/lib/roost/head/queue.db").exists(),
+        secrets=(CONFIG / "secrets").exists(),
     )
 
 

@@ -6,6 +6,7 @@ short_description: Make the accounts that grid users' jobs run as
 description:
   - One call serves hundreds of accounts. Each gets a private home and no login shell.
   - An account or group that exists, locally or in a directory, is left alone if its id is right.
+  - Nothing is made for a pool without a gid, or for one whose accounts all exist.
 author: The Roost developers
 options:
   pools:
@@ -45,14 +46,14 @@ def main() -> None:
     os.umask(0o022)
     commands = []
     for pool in module.params["pools"]:
-        if is_missing(module, grp.getgrnam, pool["name"], pool["gid"]):
+        wanted = {} if pool["gid"] is None else pool["accounts"]
+        missing = {name: uid for name, uid in wanted.items() if is_missing(module, pwd.getpwnam, name, uid)}
+        if missing and is_missing(module, grp.getgrnam, pool["name"], pool["gid"]):
             commands.append(["groupadd", f"--gid={pool['gid']}", "--", pool["name"]])
         shared = ["useradd", f"--gid={pool['gid']}", f"--base-dir={HOMES}", "--shell=/usr/sbin/nologin"]
         shared += ["--no-log-init", "--create-home", "--key=HOME_MODE=0700", "--key=SUB_UID_COUNT=0"]
         commands += [
-            [*shared, "--key=SUB_GID_COUNT=0", f"--uid={uid}", "--", name]
-            for name, uid in pool["accounts"].items()
-            if is_missing(module, pwd.getpwnam, name, uid)
+            [*shared, "--key=SUB_GID_COUNT=0", f"--uid={uid}", "--", name] for name, uid in missing.items()
         ]
     if commands and not module.check_mode:
         HOMES.mkdir(parents=True, exist_ok=True)

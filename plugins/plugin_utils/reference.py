@@ -21,6 +21,7 @@ _ROLES = {
     "agent": ("submit", "Submit hosts, the head and compute elements"),
     "worker": ("worker", "Workers"),
     "ce": ("ce", "Compute elements"),
+    "playbooks": (None, "Playbooks"),
 }
 #: For each kind of value, Ansible's type and the reader's word.
 _TYPES: dict[type, tuple[str, str]] = {
@@ -61,6 +62,8 @@ def files() -> dict[Path, str]:
         variables = list(_variables(part))
         rows = (f"| `{v.name}` | {v.kind} | {v.description} |\n" for v in variables)
         page.append(f"## {heading}\n\n| Variable | Value | Meaning |\n|---|---|---|\n{''.join(rows)}")
+        if not role:
+            continue
         options = {
             v.name: {"type": v.ansible_type, "description": v.description}
             | ({"no_log": True} if v.name in SECRET else {})

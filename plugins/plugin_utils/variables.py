@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from roost.config.settings import PREFIX, AgentSettings, CeSettings, HeadSettings, WorkerSettings
+from roost.config.settings import PREFIX, AgentSettings, CeSettings, Duration, HeadSettings, WorkerSettings
 
 from .package_order import PRESETS, PackageRule
+from .parameters import PlaybookParameters
 
 
 class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
@@ -46,6 +47,26 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
         str | None,
         Meta(description="The controller's folder for built and fetched wheels. Default: `~/.cache/roost`."),
     ] = None
+    open_firewall: Annotated[
+        bool, Meta(description="Open Roost's ports in an active firewalld or ufw. False leaves it alone.")
+    ] = True
+    firewall_zones: Annotated[
+        tuple[str, ...],
+        Meta(description="The zones of firewalld to open them in. Default: that of the host's address."),
+    ] = ()
+    python_package: Annotated[
+        Annotated[str, Meta(pattern=r"^\w[\w.+-]*\Z")] | None,
+        Meta(
+            description="The package to install if the host's Python is too old, or a pre-release. "
+            "Default, only if it is too old: `python3.11` on Debian and Ubuntu, `python3.12` elsewhere."
+        ),
+    ] = None
+    ignore_uids: Annotated[
+        tuple[str, ...], Meta(description="Users whose uid on this host may differ from that on others.")
+    ] = ()
+    max_clock_skew: Annotated[
+        Duration, Meta(description="How far the host's clock may be from the controller's.")
+    ] = Duration(60)
     packages: Annotated[
         tuple[str, ...],
         Meta(description="System packages that this host must have, by name. See docs/packages.md."),
@@ -66,13 +87,14 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
     ] = "auto"
 
 
-#: The variables of each daemon, and of the rollout.
+#: The variables of each daemon, of the rollout, and of the other playbooks.
 SCHEMAS: dict[str, type[Struct]] = {
     "rollout": RolloutSettings,
     "head": HeadSettings,
     "agent": AgentSettings,
     "worker": WorkerSettings,
     "ce": CeSettings,
+    "playbooks": PlaybookParameters,
 }
 #: No result or message holds their values. Whatever needs one reads the variable itself.
 SECRET = ("roost_ca_passphrase", "roost_secrets")

@@ -1,7 +1,8 @@
 """From an inventory to what each host is to be."""
 
 import pytest
-from plugins.plugin_utils.plan import InventoryError, plan
+from plugins.filter.routes import routes_from
+from plugins.plugin_utils.plan import plan
 
 GROUPS = {"roost_head": ["h"], "roost_ce": ["c"], "roost_submit": ["s"], "roost_workers": ["w1", "w2"]}
 POOLS = {"grid": {"count": 2, "first_uid": 5000}}
@@ -13,9 +14,7 @@ def planned(groups=GROUPS, everywhere=None, **by_host):
 
 
 def mistakes(*arguments, **by_host):
-    with pytest.raises(InventoryError) as caught:
-        planned(*arguments, **by_host)
-    return str(caught.value).splitlines()
+    return planned(*arguments, **by_host)["mistakes"]
 
 
 def test_host_names_alone_make_a_site():
@@ -104,7 +103,7 @@ def test_every_mistake_is_told_at_once_with_its_hosts():
     [
         ({"h": {"roost_operator_hosts": ["w1"]}}, "roost_operator_hosts names w1"),
         ({"s": {"roost_submit_users": "ann"}}, "roost_submit_users"),
-        ({"w1": {"roost_pool_accounts": {"grid": {"count": 2}}}}, "first_uid"),
+        ({"w1": {"roost_pool_accounts": {"grid": {"first_uid": 2}}}}, "count"),
         ({"c": {"roost_pool_accounts": POOLS | {"more": {"count": 2, "first_uid": 5001}}}}, "overlap"),
         (
             {
@@ -135,7 +134,7 @@ def test_package_mistakes_come_with_the_others():
     assert mistakes(w1=cycle | {"roost_memory": "lots"}, w2=misspelt) == [
         "w1: roost_memory: 'lots' is not a size; write it like 500MB or 2GB",
         "w1: roost_package_rules has a cycle: a -> a (a goes before a)",
-        "w2: roost_package_rules[0]: Object contains unknown field `after`",
+        "w2: roost_package_rules[0]: after is not a setting",
     ]
 
 
@@ -158,3 +157,107 @@ def test_secrets_are_in_no_message(variables):
     [mistake] = mistakes(h=variables)
     assert next(iter(variables)) in mistake
     assert "hunter2" not in mistake
+
+
+def test_one_bad_value_hides_no_other():
+    head = {
+        "roost_lease": 0,
+        "roost_default_memory": "4 gigs",
+        "roost_operators": "ann",
+        "roost_queues": {
+            "short": {"max_walltime": "2 fortnights", "priority": "high", "max_cpu": 4},
+            "fast": {"requirements": "infiniband =="},
+            "gpu": {"nodes": ["gpu[1-4]"]},
+        },
+        "roost_groups": {"atlas": {"groups": {"prod": {"share": -1}}}},
+    }
+    worker = {"roost_memory": 0, "roost_cpus": "all", "roost_properties": {"cpus": 1}, "ROOST_DISK": 1}
+    told = mistakes(h=head) + mistakes(w1=worker)
+    for start in (
+        "h: roost_lease must be more than zero",
+        "h: roost_default_memory: '4 gigs' is not a size",
+        "h: roost_operators: expected list, got text",
+        "h: roost_queues.short.max_walltime: '2 fortnights' is not",
+        "h: roost_queues.short.priority: expected whole number, got text",
+        "h: roost_queues.short: max_cpu is not a setting; did you mean max_cpus?",
+        "h: roost_queues: fast: requirements is not a valid expression",
+        "h: roost_queues.gpu: no worker serves this queue",
+        "h: roost_groups.atlas.groups.prod.share: expected",
+        "w1: roost_memory must be more than zero",
+        "w1: roost_cpus: expected whole number, got text",
+        "w1: roost_properties: Roost sets cpus itself",
+        "w1: ROOST_DISK is not one of Roost's variables; did you mean roost_disk?",
+    ):
+        [line] = [line for line in told if line.startswith(start)]
+        told.remove(line)
+    assert told == []
+
+
+@pytest.mark.parametrize(
+    "by_host",
+    [
+        {
+            "c": {
+                "roost_pool_accounts": {"grid": {"count": 0}},
+                "roost_ce_rules": [{"subject": "x", "pool": "grid"}],
+            }
+        },
+        {"h": {"roost_queues": {"gpu": {"exclusive": True, "nodes": "w1"}, "all": {}}}},
+        {"h": {"roost_queues": {"ib": {"requirements": "ib"}}}, "w1": {"roost_properties": {"ib": [True]}}},
+    ],
+)
+def test_a_bad_value_causes_no_false_mistake(by_host):
+    assert len(mistakes(**by_host)) == 1
+
+
+@pytest.mark.parametrize(
+    ("queues", "unserved"),
+    [
+        ({"q": {"requirements": 'rack == "r7"'}}, []),
+        ({"q": {"requirements": 'rack == "r8"'}}, ["q"]),
+        ({"q": {"requirements": 'Arch == "AARCH64"'}}, []),
+        ({"q": {"nodes": [], "exclusive": True}}, []),
+        ({"q": {}, "all": {"nodes": ["w[1-2]"], "exclusive": True}}, ["q"]),
+    ],
+)
+def test_every_queue_needs_a_worker(queues, unserved):
+    told = mistakes(h={"roost_queues": queues}, w2={"roost_properties": {"rack": "r7"}})
+    assert [line.split(": ")[1] for line in told] == [f"roost_queues.{name}" for name in unserved]
+
+
+def test_a_variable_that_its_daemon_cannot_see_gets_a_warning():
+    assert planned(GROUPS, {"roost_lease": "5m"})["warnings"] == []
+    assert planned(w1={"roost_lease": "5m"})["warnings"] == [
+        "w1: roost_lease has no effect here; it is read from the variables of h"
+    ]
+
+
+def test_the_users_that_the_inventory_names_are_looked_up():
+    head = {
+        "roost_operators": ["ann"],
+        "roost_user_limits": {"bob": {}},
+        "roost_queues": {"q": {"users": ["cy"]}},
+        "roost_groups": {"a": {"groups": {"users": {"users": ["di"]}}}},
+    }
+    site = planned(h=head, s={"roost_submit_users": ["ed"]}, c={"roost_pool_accounts": POOLS})
+    assert site["users"] == ["ann", "bob", "cy", "di", "ed", "grid001", "grid002"]
+
+
+@pytest.mark.parametrize(("workers", "agents", "both"), [(7, 2, 0), (2, 9, 0), (0, 0, 30), (3, 0, 1)])
+def test_routes_try_every_port_and_every_worker_and_grow_with_the_hosts(workers, agents, both):
+    desktops = [f"d{n}" for n in range(both)]
+    groups = {
+        "roost_head": ["h"],
+        "roost_workers": [f"w{n}" for n in range(workers)] + desktops,
+        "roost_submit": [f"s{n}" for n in range(agents)] + desktops,
+    }
+    nodes = planned(groups)["nodes"]
+    tried = [(host, to["name"], to["port"]) for host in nodes for to in routes_from(host, nodes, list(nodes))]
+    assert {host for host, _, port in tried if port == 7460} == set(nodes) - {"h"}
+    assert {host for host, _, port in tried if port == 7461} == set(groups["roost_workers"])
+    assert {to for host, to, port in tried if port == 7461 and to != host} == {"h", *groups["roost_submit"]}
+    assert len(tried) <= 3 * len(nodes)
+
+
+def test_no_route_leads_to_an_agent_outside_the_run():
+    assert {route["name"] for route in routes_from("w1", planned()["nodes"], ["w1"])} == {"h"}

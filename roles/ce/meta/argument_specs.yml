@@ -20,7 +20,8 @@ argument_specs:
         description: 'Ordered rules {subject: REGEX, pool: NAME}. A subject without one is refused.'
       roost_pool_accounts:
         type: dict
-        description: 'Pools of accounts for grid users, as NAME: {count: N, first_uid: UID}.'
+        description: 'Pools of accounts for grid users, as NAME: {count: N, first_uid: UID}.
+          Without first_uid they must exist.'
       roost_ce_max_upload:
         type: raw
         description: 'How much a client may upload for one job. Default: `10GB`.'

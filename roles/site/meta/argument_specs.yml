@@ -30,6 +30,23 @@ argument_specs:
       roost_cache_dir:
         type: str
         description: 'The controller''s folder for built and fetched wheels. Default: `~/.cache/roost`.'
+      roost_open_firewall:
+        type: bool
+        description: 'Open Roost''s ports in an active firewalld or ufw. False leaves it alone.
+          Default: `true`.'
+      roost_firewall_zones:
+        type: list
+        description: 'The zones of firewalld to open them in. Default: that of the host''s address.'
+      roost_python_package:
+        type: str
+        description: 'The package to install if the host''s Python is too old, or a pre-release.
+          Default, only if it is too old: `python3.11` on Debian and Ubuntu, `python3.12` elsewhere.'
+      roost_ignore_uids:
+        type: list
+        description: Users whose uid on this host may differ from that on others.
+      roost_max_clock_skew:
+        type: raw
+        description: 'How far the host''s clock may be from the controller''s. Default: `1m`.'
       roost_packages:
         type: list
         description: System packages that this host must have, by name. See docs/packages.md.

@@ -156,10 +156,11 @@ class AccountPool(Struct, frozen=True, forbid_unknown_fields=True):
     """Accounts NAME001, NAME002... with consecutive uids, and a Unix group NAME whose gid is `first_uid`."""
 
     count: Annotated[int, Meta(ge=1, le=999)]
-    first_uid: Annotated[int, Meta(ge=1)]
+    #: None: the accounts exist already, with any uids.
+    first_uid: Annotated[int, Meta(ge=1)] | None = None
 
-    def accounts(self, name: str) -> dict[str, int]:
-        return {f"{name}{n + 1:03}": self.first_uid + n for n in range(self.count)}
+    def accounts(self, name: str) -> dict[str, int | None]:
+        return {f"{name}{n + 1:03}": self.first_uid and self.first_uid + n for n in range(self.count)}
 
 
 class MappingRule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -185,7 +186,10 @@ class CeSettings(Settings, frozen=True):
         doc("Ordered rules {subject: REGEX, pool: NAME}. A subject without one is refused."),
     ] = ()
     pool_accounts: Annotated[
-        dict[str, AccountPool], doc("Pools of accounts for grid users, as NAME: {count: N, first_uid: UID}.")
+        dict[str, AccountPool],
+        doc(
+            "Pools of accounts for grid users, as NAME: {count: N, first_uid: UID}. Without first_uid they must exist."
+        ),
     ] = {}
     ce_max_upload: Annotated[Size, doc("How much a client may upload for one job.")] = Size(10 * GIB)
     ce_upload_wait: Annotated[

@@ -1,6 +1,7 @@
 """Does for a pool what the roles do for a site: makes keys, and writes each daemon's configuration."""
 
 import os
+import pwd
 import socket
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,9 @@ def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:
     if variables.get("roost_ce_rules"):
         pools = convert(_for("ce", variables), CeSettings).pool_accounts
         accounts = {
-            account: uid for key, pool in pools.items() for account, uid in pool.accounts(key).items()
+            account: uid or _uid_of(account)
+            for key, pool in pools.items()
+            for account, uid in pool.accounts(key).items()
         }
         wiring["agent"]["delegates"] = {owner: accounts}
         wiring["ce"] = {"listen": _LOOPBACK, "agent_socket": str(folder.socket), "credentials": server}
@@ -129,3 +132,12 @@ def _make_keys(keys: Path, name: str) -> tuple[dict[str, str], dict[str, str]]:
 def _free_ports() -> tuple[int, int]:
     with socket.create_server((_LOOPBACK, 0)) as one, socket.create_server((_LOOPBACK, 0)) as other:
         return one.getsockname()[1], other.getsockname()[1]
+
+
+def _uid_of(account: str) -> int:
+    try:
+        return pwd.getpwnam(account).pw_uid
+    except KeyError:
+        raise RoostError(
+            f"roost_pool_accounts has no first_uid for {account}, which does not exist"
+        ) from None

@@ -1,0 +1,34 @@
+"""Refuses a site for its inventory's mistakes and its hosts' together."""
+
+from typing import ClassVar
+
+from ansible.utils.display import Display
+from ansible.utils.vars import transform_to_native_types
+
+from ..plugin_utils import wheels
+from ..plugin_utils.action import Action, Values
+from ..plugin_utils.mistakes import refusal
+
+
+class ActionModule(Action):
+    _requires_connection = False
+    #: A lenient verdict only warns of the hosts' mistakes.
+    ARGUMENTS: ClassVar[Values] = {"lenient": {"type": "bool", "default": False}}
+
+    def act(self, arguments: Values, variables: Values) -> Values:
+        wheels.load_scheduler()
+        from ..plugin_utils.findings import findings
+
+        site = transform_to_native_types(variables["__roost_site"])
+        states = {
+            host: variables["hostvars"][host]["__roost_state"] for host in variables["ansible_play_hosts"]
+        }
+        answers = {
+            host: transform_to_native_types(state) for host, state in states.items() if "uids" in state
+        }
+        found = findings(site, answers)
+        if site["mistakes"] or (found and not arguments["lenient"]):
+            return refusal(site["mistakes"] + found)
+        for line in found:
+            Display().warning(line)
+        return {}

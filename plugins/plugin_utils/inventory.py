@@ -1,0 +1,197 @@
+"""An inventory, checked as a whole. A mistake hides no other: what is left of the inventory is checked too."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from roost import classad
+from roost.config.parse import convert
+from roost.config.policy import Queue, could_serve
+from roost.config.settings import PREFIX, AccountPool, CeSettings
+from roost.model.errors import RoostError, did_you_mean
+from roost.model.hostlist import host_list
+
+from .mistakes import Mistakes, some
+from .package_order import PackageOrder, derive
+from .sieve import Sieve
+from .variables import SCHEMAS, RolloutSettings, names
+
+#: The daemons that each group's hosts run.
+GROUPS = {
+    "roost_head": ("head", "agent"),
+    "roost_ce": ("agent", "ce"),
+    "roost_submit": ("agent",),
+    "roost_workers": ("worker",),
+}
+_KNOWN = sorted({name for schema in SCHEMAS.values() for name in names(schema)})
+_POOLS = "roost_pool_accounts"
+
+Variables = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands for the value of a variable whose template fails."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    groups: list[str]
+    variables: Variables
+
+    @property
+    def daemons(self) -> list[str]:
+        return sorted({daemon for group in self.groups for daemon in GROUPS[group]})
+
+    @property
+    def kinds(self) -> list[str]:
+        return [daemon for daemon in self.daemons if daemon != "ce"]
+
+    @cached_property
+    def parts(self) -> dict[str, Sieve[Any]]:
+        """Its variables, by the schema that reads them. A pool may be defined on any host."""
+        wanted = {part: names(SCHEMAS[part]) for part in ("rollout", "playbooks", *self.daemons)}
+        given = {
+            name: value
+            for name, value in self.variables.items()
+            if value is not None and not isinstance(value, Unreadable)
+        }
+        return {
+            part: Sieve({name: given[name] for name in keys if name in given}, SCHEMAS[part])
+            for part, keys in ({"ce": (_POOLS,)} | wanted).items()
+        }
+
+    @property
+    def rollout(self) -> RolloutSettings:
+        settings: RolloutSettings = self.parts["rollout"].settings
+        return settings
+
+    @property
+    def pools(self) -> dict[str, AccountPool]:
+        return convert({_POOLS: self.parts["ce"].values.get(_POOLS, {})}, CeSettings).pool_accounts
+
+    @property
+    def packages(self) -> PackageOrder:
+        return derive(self.rollout.packages, self.rollout.package_rules, self.rollout.package_presets)
+
+
+class Inventory:
+    def __init__(self, groups: Mapping[str, Sequence[str]], variables: Mapping[str, Variables]) -> None:
+        """`variables` holds each host's `roost_` variables and its `ansible_host`."""
+        members = {group: set(groups.get(group, ())) for group in GROUPS}
+        self.hosts = {
+            name: Host(name, [group for group in GROUPS if name in members[group]], variables[name])
+            for name in sorted(set().union(*members.values()))
+        }
+        heads = groups.get("roost_head", ())
+        self.head = self.hosts[heads[0]] if heads else Host("", ["roost_head"], {})
+        #: Workers need every pool, wherever the inventory defines it.
+        self.pools: dict[str, AccountPool] = {}
+        self.mistakes, self.warnings = Mistakes(), Mistakes()
+        self._check_groups(groups)
+        for host in self.hosts.values():
+            self._check_variables(host)
+        self._check_pools()
+        self._check_queues()
+        self._check_places()
+
+    def running(self, daemon: str) -> list[Host]:
+        return [host for host in self.hosts.values() if daemon in host.daemons]
+
+    def _check_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
+        heads = groups.get("roost_head", ())
+        if len(heads) != 1:
+            self.mistakes.add(
+                f"the group roost_head must have exactly one host; it has {some(heads) or 'none'}"
+            )
+        for group, members in groups.items():
+            if is_ours(group) and (strays := [name for name in members if name not in self.hosts]):
+                hint = did_you_mean(group.lower(), list(GROUPS))
+                self.mistakes.add(f"{group} is not one of Roost's groups{hint}", *strays)
+
+    def _check_variables(self, host: Host) -> None:
+        problems = []
+        for name, value in host.variables.items():
+            if is_ours(name) and name not in _KNOWN:
+                problems.append(f"{name} is not one of Roost's variables{did_you_mean(name.lower(), _KNOWN)}")
+            elif isinstance(value, Unreadable):
+                problems.append(f"{name}: {value.reason}")
+        problems += [problem for part in host.parts.values() for problem in part.problems]
+        problems += [
+            f"roost_operator_hosts names {name}, which is not a head, CE or submit host"
+            for name in host.rollout.operator_hosts or ()
+            if name not in self.hosts or "agent" not in self.hosts[name].daemons
+        ]
+        try:
+            if not host.parts["rollout"].has_lost("roost_packages", "roost_package_rules"):
+                _ = host.packages
+        except RoostError as error:
+            problems += str(error).splitlines()
+        for problem in problems:
+            self.mistakes.add(problem, host.name)
+
+    def _check_pools(self) -> None:
+        for host in self.hosts.values():
+            for name, pool in host.pools.items():
+                if self.pools.setdefault(name, pool) != pool:
+                    self.mistakes.add(
+                        f"{_POOLS}: the pool {name} differs from that of other hosts", host.name
+                    )
+        owners: dict[int, str] = {}
+        for name, pool in self.pools.items():
+            for uid in filter(None, pool.accounts(name).values()):
+                if owners.setdefault(uid, name) != name:
+                    hosts = [host.name for host in self.hosts.values() if name in host.pools]
+                    self.mistakes.add(f"{_POOLS}: the uids of {owners[uid]} and {name} overlap", *hosts)
+
+    def _check_queues(self) -> None:
+        head, workers = self.head.parts["head"], self.running("worker")
+        queues = {
+            name: queue
+            for name, queue in convert(head.values.get("roost_queues", {}), dict[str, Queue]).items()
+            if _selects_as_meant(name, queue, head)
+        }
+        # A worker whose properties were wrong might be the one.
+        if not workers or any(worker.parts["worker"].has_lost("roost_properties") for worker in workers):
+            return
+        for name, queue in queues.items():
+            if queue.nodes != () and not any(
+                could_serve(queues, name, worker.name, worker.parts["worker"].settings.properties)
+                for worker in workers
+            ):
+                self.mistakes.add(
+                    f"roost_queues.{name}: no worker serves this queue; see its nodes and requirements, "
+                    "and those of exclusive queues",
+                    self.head.name,
+                )
+
+    def _check_places(self) -> None:
+        """Such as `roost_queues` among the workers' variables, where the head does not see it."""
+        for name in _KNOWN:
+            setters = [host.name for host in self.hosts.values() if host.variables.get(name) is not None]
+            if setters and name != _POOLS:
+                parts = [part for part, schema in SCHEMAS.items() if name in names(schema)]
+                readers = {host.name for part in parts for host in self.running(part)}
+                if readers and readers.isdisjoint(setters):
+                    where = f"the variables of {some(sorted(readers))}"
+                    self.warnings.add(f"{name} has no effect here; it is read from {where}", *setters)
+
+
+def _selects_as_meant(name: str, queue: Queue, head: Sieve[Any]) -> bool:
+    """If not, its mistake has been told."""
+    try:
+        classad.parse(queue.requirements or "true")
+        host_list(queue.nodes or ())
+    except (classad.ClassAdSyntaxError, RoostError):
+        return False
+    takes_all = queue.exclusive and queue.nodes is None and not queue.requirements
+    return not takes_all and not any(place[:3] == ("roost_queues", name, "nodes") for place in head.lost)
+
+
+def is_ours(name: str) -> bool:
+    """Also in the spellings that are surely meant for Roost."""
+    return name.lower().replace("-", "_").startswith(PREFIX)
