@@ -1,0 +1,1 @@
+"""Replays a workload against an inventory, through the head's own scheduler."""
