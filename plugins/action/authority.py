@@ -1,26 +1,43 @@
-"""Makes the site's CA on the controller, unless the hosts already trust another."""
+"""Makes the site's CA on the controller, unless the hosts' past forbids this run."""
 
 from typing import ClassVar
 
-from ..plugin_utils import wheels
+from ..plugin_utils import guards, wheels
 from ..plugin_utils.action import Action, Values
 
 
 class ActionModule(Action):
     _requires_connection = False
     ARGUMENTS: ClassVar[Values] = {
-        "path": {"required": True},
-        "head": {"required": True},
         "nodes": {"type": "list", "elements": "dict", "required": True},
+        "intent": {"required": True},
+        "admitted": {"type": "list", "elements": "str", "default": []},
+        "force": {"type": "bool", "required": True},
     }
 
     def act(self, arguments: Values, variables: Values) -> Values:
         wheels.load_scheduler()
         from ..plugin_utils.authority import Authority
 
-        authority = Authority(arguments["path"])
-        authority.check(arguments["head"], {node["name"]: node["ca"] for node in arguments["nodes"]})
-        missing = not authority.exists()
-        if missing and not self._task.check_mode:
-            authority.create(arguments["head"])
-        return {"changed": missing, "path": str(authority.folder)}
+        site, authority = variables["__roost_site"], Authority.of_site(variables)
+        register, states = authority.register, {node["name"]: node for node in arguments["nodes"]}
+        authority.check(site["head"], {name: state["ca"] for name, state in states.items()})
+        objections = guards.objections(
+            site,
+            states,
+            intent=arguments["intent"],
+            certified=register.hosts("issued"),
+            removed=register.hosts("removed").difference(arguments["admitted"]),
+            force=arguments["force"],
+        )
+        if found := list(objections):
+            return {"failed": True, "msg": "This run is refused; no host has changed.", "reasons": found}
+        missing, unlocked = not authority.exists(), authority.unlocked_keys()
+        if not self._task.check_mode:
+            if missing:
+                authority.create(site["head"])
+            for path in unlocked:
+                authority.lock(path)
+            for name in arguments["admitted"]:
+                register.admit(name)
+        return {"changed": missing or bool(unlocked), "revoked": register.revoked()}

@@ -11,27 +11,33 @@ class ActionModule(Action):
         "name": {"required": True},
         "group": {"required": True},
         "release": {"required": True},
-        "authority": {"required": True},
+        "renew": {"type": "bool", "default": False},
         "kinds": {"type": "list", "elements": "str", "default": []},
         "hosts": {"type": "list", "elements": "str", "default": []},
     }
 
     def act(self, arguments: Values, variables: Values) -> Values:
         wheels.load_scheduler()
+        from roost.wire.pki import serial
+
         from ..plugin_utils.authority import Authority
 
+        host, authority = str(variables["inventory_hostname"]), Authority.of_site(variables)
         key = {name: arguments[name] for name in ("name", "group", "release")}
         held = self.on_node("credentials", key, variables)
-        if not held["public_key"]:  # Check mode, and no key yet.
+        if serial(held["certificate"].encode()) in authority.register.serials("revoked", host):
+            held = self.on_node("credentials", key | {"new_key": True}, variables)
+        if self._task.check_mode and not (held["public_key"] and authority.exists()):
             return {"changed": True}
-        authority = Authority(arguments["authority"])
-        if self._task.check_mode and not authority.exists():
-            return {"changed": True}
-        subject = (str(variables["inventory_hostname"]), arguments["kinds"], arguments["hosts"])
+        old = "" if arguments["renew"] else held["certificate"]
         wanted = {
-            "certificate": authority.certify(held["certificate"], held["public_key"], *subject),
-            "ca": authority.certificate,
+            "certificate": authority.certify(
+                old, held["public_key"], host, arguments["kinds"], arguments["hosts"]
+            ),
+            "ca": authority.trusted,
         }
+        if not self._task.check_mode:
+            authority.register.note(host, serial(wanted["certificate"].encode()))
         if all(held[name] == text for name, text in wanted.items()):
             return {"changed": held["changed"]}
         self.on_node("credentials", key | wanted, variables)

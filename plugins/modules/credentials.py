@@ -11,6 +11,7 @@ options:
   name: {description: The stem of the files in /etc/roost/pki., type: str, required: true}
   group: {description: The group that may read the key., type: str, required: true}
   release: {description: The installed release that makes the key., type: path, required: true}
+  new_key: {description: Replace the key even if there is one., type: bool, default: false}
   certificate: {description: The certificate to install., type: str}
   ca: {description: The certificate of the CA to trust., type: str}
 """
@@ -29,6 +30,7 @@ def main() -> None:
             "name": {"type": "str", "required": True},
             "group": {"type": "str", "required": True},
             "release": {"type": "path", "required": True},
+            "new_key": {"type": "bool", "default": False},
             "certificate": {"type": "str"},
             "ca": {"type": "str"},
         },
@@ -38,8 +40,8 @@ def main() -> None:
     os.umask(0o022)
     key, certificate = (PKI / f"{module.params['name']}.{suffix}" for suffix in ("key", "crt"))
     python = Path(module.params["release"], "bin/python")
-    if module.check_mode and not (key.exists() and python.exists()):
-        module.exit_json(changed=True, public_key="")
+    if module.check_mode and (module.params["new_key"] or not (key.exists() and python.exists())):
+        module.exit_json(changed=True, public_key="", certificate="")
     if module.params["certificate"]:
         if not module.check_mode:
             replace(certificate, module.params["certificate"])
@@ -50,7 +52,7 @@ def main() -> None:
         program = f"import sys; from roost.wire import pki; sys.stdout.buffer.write(pki.{call})"
         return str(module.run_command([str(python), "-I", "-c", program, str(key)], check_rc=True)[1])
 
-    changed = not key.exists()
+    changed = module.params["new_key"] or not key.exists()
     if changed:
         PKI.mkdir(parents=True, exist_ok=True)
         replace(key, pki("new_key()"), 0o600)

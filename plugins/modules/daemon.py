@@ -75,7 +75,7 @@ def main() -> None:
                 said = "\n".join(journal(module, name, began)) or complaint
                 module.fail_json(f"{name} did not {verb}: {said}", changed=True)
         APPLIED.mkdir(parents=True, exist_ok=True)
-        replace(record, json.dumps(wanted))
+        replace(record, json.dumps(wanted), 0o600)  # It has a hash of the secrets.
     module.exit_json(changed=bool(verbs), steps=verbs)
 
 

@@ -5,7 +5,7 @@
     group: roost-ce
     hosts: "{{ __roost_node.https_names }}"
     release: "{{ __roost_site.release }}"
-    authority: "{{ __roost_site.ca_dir }}"
+    renew: "{{ __roost_intent | default('site') == 'renew' }}"
 
 - name: Run the compute element
   ansible.builtin.import_role:

@@ -1,6 +1,8 @@
 ---
 __roost_config: /etc/roost/{{ __roost_daemon }}.yml
 __roost_unit: /etc/systemd/system/roost-{{ __roost_daemon }}.service
+__roost_also_read: {head: [/etc/roost/pki/revoked], worker: [/etc/roost/secrets]}
+__roost_read: "{{ [__roost_config] + __roost_also_read.get(__roost_daemon, []) }}"
 # The head rereads its settings when told to. The others restart.
 __roost_reloads: "{{ __roost_daemon == 'head' }}"
 # The CE faces the internet, so it has a key of its own that speaks for no node.

@@ -1,12 +1,12 @@
 ---
-- name: Make the daemons' accounts
+- name: Make the accounts of daemons and test jobs
   ansible.builtin.user:
     name: "{{ item }}"
     system: true
     home: /nonexistent
     create_home: false
     shell: /usr/sbin/nologin
-  loop: "{{ __roost_node.daemons | select('in', __roost_accounts) | map('extract', __roost_accounts) }}"
+  loop: "{{ __roost_node.daemons | map('extract', __roost_accounts) | unique }}"
   when: item not in __roost_state.accounts
 
 - name: Install the release
@@ -18,19 +18,12 @@
     platform: "{{ __roost_state.platform }}"
   when: __roost_site.release not in __roost_state.releases
 
-- name: Point the commands at the release
-  ansible.builtin.file:
-    path: "{{ item.path }}"
-    src: "{{ item.target }}"
-    state: link
-    follow: false
-    force: "{{ ansible_check_mode }}"
-  loop:
-    - {path: /opt/roost/current, target: "{{ __roost_site.release }}"}
-    - {path: /usr/local/bin/roost, target: /opt/roost/current/bin/roost}
-  loop_control:
-    label: "{{ item.path }}"
-  when: __roost_state.links.get(item.path) != item.target
+- name: Make the release the current one
+  roost.cluster.activate:
+    release: "{{ __roost_site.release }}"
+  when: >-
+    __roost_state.links.get('/opt/roost/current') != __roost_site.release
+    or __roost_state.links.get('/usr/local/bin/roost') != '/opt/roost/current/bin/roost'
 
 - name: Retire the daemons of groups that the host has left
   ansible.builtin.include_tasks: retire.yml
@@ -41,7 +34,24 @@
 - name: Certify the node's key
   roost.cluster.credentials:
     name: node
-    group: "{{ __roost_accounts.head if 'head' in __roost_node.daemons else 'root' }}"
+    group: "{{ __roost_key_group }}"
     kinds: "{{ __roost_node.kinds }}"
     release: "{{ __roost_site.release }}"
-    authority: "{{ __roost_site.ca_dir }}"
+    renew: "{{ __roost_intent | default('site') == 'renew' }}"
+
+- name: Write the secrets of the site's own commands
+  ansible.builtin.copy:
+    content: "{{ roost_secrets | to_json(ensure_ascii=false, sort_keys=true) }}"
+    dest: /etc/roost/secrets
+    owner: root
+    group: "{{ __roost_key_group }}"
+    mode: "0640"
+  when: __roost_needs_secrets
+  no_log: true
+  diff: false
+
+- name: Delete secrets that the host no longer needs
+  ansible.builtin.file:
+    path: /etc/roost/secrets
+    state: absent
+  when: __roost_state.secrets and not __roost_needs_secrets

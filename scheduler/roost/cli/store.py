@@ -31,7 +31,7 @@ def store(arguments: list[str]) -> int:
     verbs = parser.add_subparsers(required=True, metavar="VERB")
     for action, daemon, meaning in (
         (_backup, "head", "write the head's store to a new file, while the head runs"),
-        (_testify, "worker", "write what this worker knows of its jobs to a new file"),
+        (_testify, "worker", "write what this worker knows of its jobs to a file"),
         (_restore, "head", "make the stopped head's store from a backup and the workers' files"),
         (_format, None, "print the latest format that this release knows"),
         (_migrate, None, "change a store's format"),
@@ -97,7 +97,7 @@ def _backup(given: argparse.Namespace) -> None:
 
 def _testify(given: argparse.Namespace) -> None:
     config = service.read_config(given.config, WorkerConfig)
-    with gzip.open(given.file, "xb") as target:
+    with gzip.open(given.file, "wb") as target:
         target.write(msgpack.encode(Journal(config.state_dir).testify(config.name, given.since)))
 
 
@@ -115,9 +115,14 @@ def _restore(given: argparse.Namespace) -> None:
     report = catch_up(fresh, config.settings, testimonies, _last_id(path), now)
     for part in reversed(maintenance.parts(path)):
         part.rename(folder / part.name.replace(_QUEUE, f"replaced-{int(now)}.db"))
+    workers = {name for name, member in config.members.items() if "worker" in member.kinds}
+    unheard = sorted(workers - {testimony.node for testimony in testimonies})
+    summary = json.dumps({"taken": taken, "restored": now, "unheard": unheard} | asdict(report))
+    (folder / f"restored-{int(taken)}.json").write_text(summary)  # By which restore.yml knows a repeat.
+    os.sync()
     fresh.rename(path)
     os.sync()
-    print(json.dumps({"taken": taken, "restored": now} | asdict(report)))
+    print(summary)
 
 
 def _read_testimony(path: str) -> Testimony:

@@ -98,6 +98,7 @@ def verify(arguments: list[str]) -> int:
     add("--quick", action="store_true", help="only one job on each, which takes a file there and back")
     add("--any", action="store_true", help="only one of the workers that are up")
     add("--timeout", type=options.duration, default=120, metavar="TIME", help="for each job; default: 2m")
+    add("--wait", type=options.duration, default=0, metavar="TIME", help="for absent workers to join")
     add("--json", action="store_true", help="for each worker and check: ok, waived, or what went wrong")
     add("names", nargs="*", metavar="NODE", help="default: every worker")
     given = parser.parse_args(arguments)
@@ -106,7 +107,12 @@ def verify(arguments: list[str]) -> int:
             tester = pwd.getpwnam(TESTER)
             become((tester.pw_uid, tester.pw_gid, ()), for_good=True)
     with Client() as client, tempfile.TemporaryDirectory(prefix="roost-verify-", dir="/tmp") as folder:
-        nodes = _chosen(client.nodes(), given.names, only_one=given.any)
+        deadline = time.monotonic() + given.wait
+        while True:
+            nodes = _chosen(client.nodes(), given.names, only_one=given.any)
+            if all(node.state != "absent" for node in nodes) or time.monotonic() >= deadline:
+                break
+            time.sleep(0.2)
         results = _Trial(client, Path(folder), given.timeout).run(nodes, () if given.quick else _LIMITS)
     failures = [
         (node, check, result)

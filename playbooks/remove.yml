@@ -1,0 +1,92 @@
+---
+# -e roost_target=wn07 [-e roost_deadline=2h]
+- name: Choose the hosts
+  ansible.builtin.import_playbook: parts/target.yml
+  vars:
+    __roost_kind: host or former host
+
+- name: Drain the hosts and revoke their certificates
+  hosts: roost_head
+  gather_facts: false
+  any_errors_fatal: true
+  become: "{{ __roost_become }}"
+  vars:
+    __roost_nodes: "{{ __roost_target.hosts }}"
+    __roost_reason: "{{ roost_reason | default('removed from the site', true) }}"
+  pre_tasks:
+    - name: Keep the head
+      ansible.builtin.fail:
+        msg: "{{ inventory_hostname }} is the head. restore.yml moves it, and uninstall.yml ends the site."
+      when: inventory_hostname in __roost_nodes
+  roles:
+    - roost.cluster.login
+    - roost.cluster.operator
+  tasks:
+    - name: Drain those that are workers
+      ansible.builtin.import_role:
+        name: roost.cluster.operator
+        tasks_from: drain
+
+    - name: Keep a worker that still has output to deliver
+      ansible.builtin.fail:
+        msg: >-
+          {{ __roost_drained.keeping | join(', ') }}: holding output that could not be delivered; see `roost jobs --all`.
+          Release or cancel those jobs, or add -e roost_force=true.
+      when: __roost_drained.keeping | length > 0 and not roost_force | default(false, true) | bool
+
+    - name: Revoke their certificates
+      roost.cluster.revocation:
+        hosts: "{{ __roost_nodes }}"
+        remove: true
+      register: __roost_authority
+
+    - name: Tell the head
+      ansible.builtin.import_role:
+        name: roost.cluster.head
+        tasks_from: revoke
+
+    - name: Have it read that
+      ansible.builtin.import_role:
+        name: roost.cluster.daemon
+        tasks_from: run
+      vars:
+        __roost_daemon: head
+
+    - name: Drop the drains, which have done their job
+      ansible.builtin.import_role:
+        name: roost.cluster.operator
+        tasks_from: resume
+
+- name: Uninstall Roost from those that can be reached
+  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  gather_facts: false
+  become: "{{ __roost_become }}"
+  ignore_unreachable: true
+  tasks:
+    - name: Leave the other hosts alone
+      ansible.builtin.meta: end_host
+      when: inventory_hostname not in __roost_target.hosts
+
+    - name: Stop if --limit has left the head out
+      ansible.builtin.fail:
+        msg: Nothing was revoked, since this run does not include {{ __roost_site.head }}.
+      when: hostvars[__roost_site.head].__roost_authority is undefined
+
+    - name: Try the host
+      ansible.builtin.raw: "true"
+      become: false
+      check_mode: false
+      changed_when: false
+      register: __roost_answer
+
+    - name: Pass over a host that is gone
+      ansible.builtin.meta: end_host
+      when: __roost_answer is unreachable
+
+    - name: Log in
+      ansible.builtin.import_role:
+        name: roost.cluster.login
+
+    - name: Uninstall
+      ansible.builtin.import_role:
+        name: roost.cluster.uninstall

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: activate
+short_description: Make an installed release the current one
+description: Keeps the units and settings of the release that it replaces, for the roll_back module.
+author: The Roost developers
+options:
+  release: {description: The release's folder., type: path, required: true}
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.layout import CONFIG, UNITS
+from ..module_utils.releases import COMMAND, CURRENT, PREVIOUS, REJECTED, point, saved_files, target
+
+
+def main() -> None:
+    module = AnsibleModule({"release": {"type": "path", "required": True}}, supports_check_mode=True)
+    os.umask(0o022)
+    release, old = Path(module.params["release"]), target(CURRENT)
+    if COMMAND.exists() and not COMMAND.is_symlink():
+        module.fail_json(f"{COMMAND} is not the link that the rollout makes; remove it")
+    if not module.check_mode:
+        if old and old != release and old.is_dir():
+            shutil.rmtree(saved_files(old), ignore_errors=True)
+            saved_files(old).mkdir(0o700)
+            for path in (*CONFIG.glob("*.yml"), *UNITS.glob("roost-*.service")):
+                shutil.copy(path, saved_files(old))
+            point(PREVIOUS, old)
+        point(CURRENT, release)
+        point(COMMAND, CURRENT / "bin/roost")
+        REJECTED.unlink(missing_ok=True)
+    module.exit_json(changed=True, diff={"before": f"{old or 'none'}\n", "after": f"{release}\n"})
+
+
+if __name__ == "__main__":
+    main()

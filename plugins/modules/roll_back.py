@@ -1,0 +1,79 @@
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: roll_back
+short_description: Put back the release before the given one, if the given one is current
+description:
+  - Takes migrated stores back, and restores the earlier release's units. Restarts nothing.
+  - Returns the C(daemons) to bring up to date, in the order to start them.
+author: The Roost developers
+options:
+  release: {description: The release to leave., type: path, required: true}
+  keep_settings:
+    description: Keep each daemon's present settings if the earlier release accepts them.
+    type: bool
+    required: true
+"""
+
+import os
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.layout import CONFIG, UNITS, replace, text_of
+from ..module_utils.releases import CURRENT, PREVIOUS, PROVEN, REJECTED, point, saved_files, target
+
+DAEMONS = ("head", "agent", "ce", "worker")
+
+
+def take_stores_back(module: AnsibleModule, release: Path, earlier: Path, daemons: list[str]) -> None:
+    for daemon in {"head", "ce"}.intersection(daemons):
+        format = module.run_command([f"{earlier}/bin/roost", "store", "format", daemon], check_rc=True)[1]
+        command = [f"{release}/bin/roost", "store", "migrate", daemon, f"--to={format.strip()}"]
+        module.run_command(command, check_rc=True)
+
+
+def restore_settings(module: AnsibleModule, earlier: Path, daemon: str) -> None:
+    path = CONFIG / f"{daemon}.yml"
+    saved = text_of(saved_files(earlier) / path.name)
+    if module.params["keep_settings"]:
+        status, _, complaint = module.run_command([f"{earlier}/bin/roost", "check-config", daemon, str(path)])
+        if not status:
+            return
+        module.warn(
+            f"roost-{daemon} has its settings from before the upgrade; run the earlier collection's site.yml. "
+            f"The earlier release refuses today's: {complaint.strip()}"
+        )
+    if saved:
+        replace(path, saved)
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {"release": {"type": "path", "required": True}, "keep_settings": {"type": "bool", "required": True}},
+        supports_check_mode=True,
+    )
+    os.umask(0o022)
+    release, earlier = Path(module.params["release"]), target(PREVIOUS)
+    daemons = [daemon for daemon in DAEMONS if (UNITS / f"roost-{daemon}.service").exists()]
+    if target(CURRENT) != release or not earlier:
+        # An earlier run may have been cut short before the restarts.
+        module.exit_json(changed=False, daemons=daemons if target(REJECTED) == release else [])
+    if not module.check_mode:
+        if target(PROVEN) == release:
+            take_stores_back(module, release, earlier, daemons)
+            PROVEN.unlink()
+        for daemon in daemons:
+            restore_settings(module, earlier, daemon)
+        for unit in UNITS.glob("roost-*.service"):
+            # A daemon that the host has gained since has no earlier unit.
+            saved = text_of(saved_files(earlier) / unit.name)
+            replace(unit, saved or unit.read_text().replace(str(release), str(earlier)))
+        point(REJECTED, release)
+        point(CURRENT, earlier)
+        PREVIOUS.unlink()
+    module.exit_json(changed=True, daemons=daemons, diff={"before": f"{release}\n", "after": f"{earlier}\n"})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+---
+# Leaves its verdict in __roost_verdict, and fails nothing. With no workers named, it takes any one.
+- name: Run test jobs
+  ansible.builtin.command:
+    argv: >-
+      {{ ['/opt/roost/current/bin/roost', 'verify', '--wait', __roost_patience | default('90s')]
+         + (['--'] + __roost_nodes if __roost_nodes else ['--any']) }}
+  delegate_to: "{{ __roost_operator }}"
+  become: "{{ __roost_operator_become }}"
+  run_once: true  # noqa: run-once[task]
+  any_errors_fatal: true
+  changed_when: false
+  failed_when: false
+  register: __roost_tests
+
+- name: Note the verdict
+  ansible.builtin.set_fact:
+    __roost_verdict:
+      passed: "{{ __roost_tests is skipped or __roost_tests.rc == 0 }}"
+      table: "{{ __roost_tests.stdout_lines | default([]) + __roost_tests.stderr_lines | default([]) }}"

@@ -1,0 +1,50 @@
+---
+# For the head and the workers. The head's own role then makes the store.
+- name: Insist on the head
+  ansible.builtin.fail:
+    msg: This run has not reached {{ __roost_site.head }}.
+  run_once: true  # noqa: run-once[task]
+  any_errors_fatal: true
+  when: __roost_site.head not in ansible_play_hosts
+
+- name: Prepare the head
+  when: inventory_hostname == __roost_site.head
+  any_errors_fatal: true
+  block:
+    - name: See whether it has been restored from this backup before
+      ansible.builtin.stat:
+        path: /var/lib/roost/head/restored-{{ __roost_backup.taken }}.json
+      register: __roost_earlier
+
+    - name: Decide whether to restore
+      ansible.builtin.set_fact:
+        __roost_restoring: "{{ not __roost_state.queue or roost_force | default(false, true) | bool }}"
+
+    - name: Keep a queue that it has
+      ansible.builtin.fail:
+        msg: "{{ inventory_hostname }} has a queue. Add -e roost_force=true to set it aside and restore the backup."
+      when: not __roost_restoring and not __roost_earlier.stat.exists
+
+    - name: Revoke the certificates of the host that it replaces
+      roost.cluster.revocation:
+        hosts: ["{{ inventory_hostname }}"]
+      when: __roost_state.ca | length == 0
+
+- name: Hear the workers
+  when: hostvars[__roost_site.head].__roost_restoring
+  any_errors_fatal: true
+  block:
+    - name: Stop the head and the workers' daemons, which stops no job
+      ansible.builtin.systemd_service:
+        name: roost-{{ item }}
+        state: stopped
+      loop: "{{ __roost_state.daemons | select('in', ['head', 'worker']) | sort }}"
+
+    - name: Fetch what each worker knows
+      ansible.builtin.include_tasks: testimony.yml
+      when: "'worker' in __roost_state.daemons and not ansible_check_mode"
+
+    - name: Note which were heard
+      ansible.builtin.set_fact:
+        __roost_witnesses: "{{ ansible_play_hosts | map('extract', hostvars) | selectattr('__roost_told', 'defined') | map(attribute='inventory_hostname') }}"
+      run_once: true  # noqa: run-once[task]

@@ -1,0 +1,52 @@
+---
+# For one batch of hosts.
+- name: Pass over a host on which this release has passed before
+  ansible.builtin.meta: end_role
+  when: >-
+    __roost_state.links.get('/opt/roost/proven') == __roost_site.release
+    and __roost_state.links.get('/opt/roost/current') == __roost_site.release
+
+- name: Note that the host is in the batch
+  ansible.builtin.set_fact:
+    __roost_upgrade_problems: []
+
+- name: Put the release in use
+  block:
+    - name: Install it, and restart the daemons
+      ansible.builtin.import_tasks: install.yml
+  rescue:
+    - name: Note why that failed
+      ansible.builtin.set_fact:
+        __roost_upgrade_problems: ["{{ inventory_hostname }}: {{ ansible_failed_result.stderr | default(ansible_failed_result.msg, true) }}"]
+
+- name: Note how the batch stands
+  ansible.builtin.set_fact:
+    __roost_batch_problems: "{{ __roost_batch | map(attribute='__roost_upgrade_problems') | flatten }}"
+    __roost_nodes: "{{ __roost_batch | map(attribute='inventory_hostname') | intersect(groups.roost_workers | default([])) | sort }}"
+    __roost_verdict: {passed: true}
+  vars:
+    __roost_batch: "{{ ansible_play_batch | map('extract', hostvars) | selectattr('__roost_upgrade_problems', 'defined') }}"
+
+- name: Gate the batch
+  ansible.builtin.import_role:
+    name: roost.cluster.operator
+    tasks_from: verify
+  when: __roost_batch_problems | length == 0 and groups.roost_workers | default([]) | length > 0
+
+- name: Undo a batch that failed
+  when: __roost_batch_problems | length > 0 or not __roost_verdict.passed
+  block:
+    - name: Roll it back
+      ansible.builtin.import_role:
+        name: roost.cluster.rollback
+      vars:
+        __roost_keep_settings: false
+
+    - name: Stop the upgrade
+      ansible.builtin.fail:
+        msg: "{{ ['The gate failed, and this batch is as it was before.'] + __roost_batch_problems + __roost_verdict.table | default([]) }}"
+      run_once: true  # noqa: run-once[task]
+      any_errors_fatal: true
+
+- name: Note that the release has passed
+  roost.cluster.prove:
