@@ -33,7 +33,7 @@ check: venv ## Linters, types and the quick tests
 	$(BIN)/ansible-lint
 	$(AS_ROOT) $(BIN)/pytest tests -m "not slow"
 
-test: check test-slow test-containers test-packages test-qemu ## Every test; a running demo lab is left alone
+test: check test-slow test-containers test-operations test-packages test-qemu ## Every test; a running demo lab is left alone
 
 test-slow: venv ## The tests that `check` leaves out
 	@$(INSTALL) e2fsprogs procps

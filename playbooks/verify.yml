@@ -17,8 +17,8 @@
         __roost_nodes: "{{ ansible_play_hosts }}"
         __roost_patience: 5s
 
-    - name: Show the result
-      ansible.builtin.debug:
-        msg: "{{ __roost_verdict.table }}"
+    - name: Fail if any test did
+      ansible.builtin.fail:
+        msg: Not every worker passed; see the table above.
       run_once: true  # noqa: run-once[task]
-      failed_when: not __roost_verdict.passed
+      when: not __roost_passed

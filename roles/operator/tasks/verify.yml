@@ -1,5 +1,5 @@
 ---
-# Leaves its verdict in __roost_verdict, and fails nothing. With no workers named, it takes any one.
+# Leaves its verdict in __roost_passed, and fails nothing. With no workers named, it takes any one.
 - name: Run test jobs
   ansible.builtin.command:
     argv: >-
@@ -13,8 +13,12 @@
   failed_when: false
   register: __roost_tests
 
+- name: Show the result
+  ansible.builtin.debug:
+    msg: "{{ __roost_tests.stdout_lines + __roost_tests.stderr_lines }}"
+  run_once: true  # noqa: run-once[task]
+  when: __roost_tests is not skipped
+
 - name: Note the verdict
   ansible.builtin.set_fact:
-    __roost_verdict:
-      passed: "{{ __roost_tests is skipped or __roost_tests.rc == 0 }}"
-      table: "{{ __roost_tests.stdout_lines | default([]) + __roost_tests.stderr_lines | default([]) }}"
+    __roost_passed: "{{ __roost_tests is skipped or __roost_tests.rc == 0 }}"

@@ -32,9 +32,9 @@
 
 - name: Stop at a batch that failed
   ansible.builtin.fail:
-    msg: "{{ ['The gate failed, and this batch stays drained.'] + __roost_verdict.table }}"
+    msg: The gate failed, and this batch stays drained; see the table above.
   run_once: true  # noqa: run-once[task]
-  when: not __roost_verdict.passed
+  when: not __roost_passed
 
 - name: Return the batch to service
   ansible.builtin.import_role:

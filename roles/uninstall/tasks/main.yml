@@ -15,9 +15,7 @@
   when: item in __roost_units.files | map(attribute='path') | map('basename')
 
 - name: Close the ports
-  ansible.builtin.import_role:
-    name: roost.cluster.host
-    tasks_from: undo
+  roost.cluster.firewall:
 
 - name: Delete the programs, settings and keys
   ansible.builtin.file:

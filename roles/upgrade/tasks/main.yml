@@ -17,13 +17,14 @@
   rescue:
     - name: Note why that failed
       ansible.builtin.set_fact:
-        __roost_upgrade_problems: ["{{ inventory_hostname }}: {{ ansible_failed_result.stderr | default(ansible_failed_result.msg, true) }}"]
+        __roost_upgrade_problems:
+          - "{{ inventory_hostname }}: {{ ansible_failed_result.stderr | default(ansible_failed_result.msg, true) }}"
 
 - name: Note how the batch stands
   ansible.builtin.set_fact:
     __roost_batch_problems: "{{ __roost_batch | map(attribute='__roost_upgrade_problems') | flatten }}"
     __roost_nodes: "{{ __roost_batch | map(attribute='inventory_hostname') | intersect(groups.roost_workers | default([])) | sort }}"
-    __roost_verdict: {passed: true}
+    __roost_passed: true
   vars:
     __roost_batch: "{{ ansible_play_batch | map('extract', hostvars) | selectattr('__roost_upgrade_problems', 'defined') }}"
 
@@ -34,7 +35,7 @@
   when: __roost_batch_problems | length == 0 and groups.roost_workers | default([]) | length > 0
 
 - name: Undo a batch that failed
-  when: __roost_batch_problems | length > 0 or not __roost_verdict.passed
+  when: __roost_batch_problems | length > 0 or not __roost_passed
   block:
     - name: Roll it back
       ansible.builtin.import_role:
@@ -44,7 +45,9 @@
 
     - name: Stop the upgrade
       ansible.builtin.fail:
-        msg: "{{ ['The gate failed, and this batch is as it was before.'] + __roost_batch_problems + __roost_verdict.table | default([]) }}"
+        msg: >-
+          The gate failed, and this batch is as it was before.
+          {{ __roost_batch_problems | join(' ') or 'See the table above.' }}
       run_once: true  # noqa: run-once[task]
       any_errors_fatal: true
 

@@ -1,9 +1,4 @@
 ---
-- name: Install the tools for the jobs' volumes
-  ansible.builtin.package:
-    name: e2fsprogs
-  when: "'mkfs.ext4' not in __roost_state.programs"
-
 - name: Make the pool accounts
   roost.cluster.pool_accounts:
     pools: "{{ __roost_site.pools }}"
@@ -26,7 +21,3 @@
     name: roost.cluster.daemon
   vars:
     __roost_daemon: worker
-
-- name: Note that the head should hear from this worker
-  ansible.builtin.set_fact:
-    __roost_worker_started: true
