@@ -82,7 +82,7 @@ REFUSED = [
     ("text where elements are expected", slots("4")),
     ("text where elements are expected", adl().replace("</Path>", "</Path> -x")),
     ("TotalCPUTime is not enforced", adl(resources="<TotalCPUTime>5</TotalCPUTime>")),
-    ("no queue 'long'", adl(resources="<QueueName>long</QueueName>")),
+    ("not the name of a queue", adl(resources="<QueueName>a b</QueueName>")),
     ("one host", slots("<NumberOfSlots>4</NumberOfSlots><SlotsPerHost>2</SlotsPerHost>")),
     ("more than any machine", slots("<NumberOfSlots>9999999999</NumberOfSlots>")),
     ("environment variable", adl(application="<Environment><Name>A=B</Name></Environment>")),

@@ -152,7 +152,7 @@ def test_the_site_publishes_what_a_broker_needs(alice):
         ("new", '&(executable="/bin/true")', 400, "not xRSL"),
         ("new", "", 400, "not well-formed"),
         pytest.param("new", " " * 5_000_000, 413, "limited to 4MB", id="huge"),
-        ("new&queue=long", adl(), 400, "no queue 'long'"),
+        ("new&queue=a/b", adl(), 400, "not the name of a queue"),
         ("new&instances=5", adl(), 400, "instances is not supported"),
         ("restart%0D%0AX-Forged:%201", "<jobs/>", 400, "is not supported"),
         ("status", "<jobs><id>1</id></jobs>", 400, "expected <jobs>"),

@@ -18,10 +18,8 @@ from roost.model.units import KIB, MIB
 UNSUPPORTED = [
     (lambda job: job.get("jobuniverse", 5) != 5, "universe"),
     (lambda job: "$$(" in json.dumps(job), r"\$\$\("),
-    (lambda job: "concurrencylimits" in job, "concurrency_limits"),
-    (lambda job: any(job[k] for k in job if re.match("request(?!cpus|memory|disk)", k)), "request_?"),
     (lambda job: any(job.get(f"periodic{k}") for k in ("hold", "release", "remove")), "periodic_?"),
-    (lambda job: any("gpus" in name and job[name] for name in job), "gpus"),
+    (lambda job: any("gpus" in name and name != "requestgpus" and job[name] for name in job), "gpus"),
     (lambda job: "containerimage" in job or "dockerimage" in job, "_image|universe"),
     (lambda job: "://" in f"{job.get('transferinput')} {job.get('transferoutputremaps')}", "URL"),
     (lambda job: "outputdestination" in job, "output_destination"),
@@ -108,6 +106,14 @@ def check_requests(spec, job, user):
     assert (chunk.cpus, chunk.memory / MIB, chunk.disk / KIB) == tuple(
         -(-value(f"Request{name}") // 1) for name in ("Cpus", "Memory", "Disk")
     )
+    custom = {name[7:]: value(name) for name in job if re.match("request(?!cpus|memory|disk|gpus)", name)}
+    assert (chunk.gpus, dict(chunk.resources)) == (
+        value("RequestGpus"),
+        {k: n for k, n in custom.items() if n},
+    )
+    limits = (item.partition(":") for item in names(job.get("concurrencylimits", "")))
+    assert dict(spec.licences) == {name: int(count or 1) for name, _, count in limits}
+    assert spec.group == ("" if job.get("acctgroup") == "nice-user" else job.get("acctgroup", ""))
     durations = map(value, ("AllowedExecuteDuration", "AllowedJobDuration", "MaxRuntime"))
     assert spec.walltime == min(filter(None, durations), default=0)
     assert (spec.priority, spec.hold) == (value("JobPrio"), job["jobstatus"] == 5)

@@ -137,7 +137,11 @@ def test_getenv_leaves_out_what_is_not_text(folder):
         ("universe = docker", "vanilla"),
         ("periodic_remove = time() - QDate > 60", "allowed_execute_duration"),
         ("+PeriodicHold = true", "allowed_execute_duration"),
-        ("request_gpus = 1", "requirements"),
+        ("require_gpus = Capability > 8", "--gpu-type"),
+        ('request_fpga = "big"', "write a number"),
+        ("concurrency_limits = matlab:0.5", "whole number"),
+        ("retry_request_memory = 2GB, 1GB", "larger than the request before"),
+        ("retry_request_memory_increase = 1GB", "needs request_memory"),
         ("request_mem = 2GB", "did you mean request_memory"),
         ("max_idle = 5", "remove it"),
         ('+SingularityImage = "x.sif"', "container"),
@@ -158,6 +162,42 @@ def test_getenv_leaves_out_what_is_not_text(folder):
 def test_refusals_name_the_line_and_a_way_out(folder, line, words):
     with pytest.raises(InputError, match=f"^job.sub:2: .*{words}"):
         folder.job(line)
+
+
+def test_counted_things_and_the_group_reach_the_job(folder):
+    job = folder.job(
+        "request_GPUs = 2\nrequest_cpus = 4 * RequestGpus\nrequest_FPGA = 3\nrequest_tape = 0\n"
+        "concurrency_limits = Matlab:2 db, db\naccounting_group = vo.irfu.cea.fr"
+    )
+    assert job.chunks == (Chunk(8, gpus=2, resources=(("fpga", 3),)),)
+    assert (job.licences, job.group) == ((("db", 2), ("matlab", 2)), "vo.irfu.cea.fr")
+
+
+def test_counted_things_may_differ_from_job_to_job(folder):
+    jobs = folder.jobs("request_gpus = $(n)\nconcurrency_limits = a$(Process):$(n)\nqueue n in 1 2")
+    assert [(job.chunks[0].gpus, job.licences) for job in jobs] == [(1, (("a0", 1),)), (2, (("a1", 2),))]
+
+
+@pytest.mark.parametrize(
+    ("lines", "gigabytes"),
+    [
+        ("retry_request_memory = 2 GB, 4096", (2, 4)),
+        ("retry_request_memory = max({RequestMemory, 3072}), 2 * RequestMemory", (3, 6)),
+        ("retry_request_memory_max = 5GB", (5,)),
+        ("retry_request_memory_increase = 2GB", (3,)),
+        ("retry_request_memory_increase = 2GB\nretry_request_memory_max = 6GB", (3, 5, 6)),
+        ("retry_request_memory_increase = RequestMemory * 4\nretry_request_memory_max = 16GB", (4, 16)),
+    ],
+)
+def test_a_job_is_retried_with_more(folder, lines, gigabytes):
+    policy = folder.job(f"request_memory = 1GB\nretry_request_disk = 2048, 1GB\n{lines}").on_exit
+    assert policy.retry_memory == tuple(size << 30 for size in gigabytes)
+    assert policy.retry_disk == (2 << 20, 1 << 30)
+
+
+def test_endless_retries_are_refused(folder):
+    with pytest.raises(InputError, match="more than 100 times"):
+        folder.job("request_memory = 1\nretry_request_memory_increase = 1\nretry_request_memory_max = 1TB")
 
 
 def test_harmless_values_pass_silently(folder):

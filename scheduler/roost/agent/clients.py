@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import DecodeError, msgpack
+from msgspec.structs import replace
 
 from roost import service
 from roost.agent.uplink import Uplink
@@ -63,7 +64,7 @@ class Clients:
                 try:
                     match request:
                         case calls.Call():
-                            asker = self._acting(caller, request.on_behalf)
+                            asker = await self._acting(caller, request)
                             answer = self._uplink.forward(asker, request.request, patient=request.patient)
                             stream.send(await _unless_gone(stream, answer))
                         case calls.Attach():
@@ -85,13 +86,14 @@ class Clients:
             if tethered and not self.closing:
                 service.spawn(self._cancel(caller, tethered))
 
-    def _acting(self, caller: Caller, account: str) -> Caller:
-        if not account:
-            return caller
-        uid = self._config.delegates.get(caller.user, {}).get(account)
-        if uid is None:
-            raise RoostError(f"{caller.user} may not act for {account}")
-        return Caller(account, uid, through=caller.user)
+    async def _acting(self, caller: Caller, call: calls.Call) -> Caller:
+        """Only a delegate, such as the CE, is believed about grid identities."""
+        if account := call.on_behalf:
+            uid = self._config.delegates.get(caller.user, {}).get(account)
+            if uid is None:
+                raise RoostError(f"{caller.user} may not act for {account}")
+            caller = Caller(account, uid, through=caller.user, identities=call.identities)
+        return replace(caller, groups=await accounts.group_names(caller.user))
 
     async def _cancel(self, caller: Caller, job: JobId) -> None:
         with suppress(RoostError):

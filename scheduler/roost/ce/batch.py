@@ -29,8 +29,11 @@ class Batch:
         self._socket = socket
         self._orders, self._questions = asyncio.Semaphore(_LANES), asyncio.Semaphore(_LANES)
 
-    async def submit(self, account: str, spec: JobSpec, token: str) -> Submitted:
-        return await self._call(self._orders, account, lambda c: c.submit([JobArray(spec)], token=token))
+    async def submit(self, account: str, identity: str, spec: JobSpec, token: str) -> Submitted:
+        """The site's rules for groups see the grid user's `identity`."""
+        return await self._call(
+            self._orders, account, lambda c: c.submit([JobArray(spec)], token=token), identity
+        )
 
     async def cancel(self, account: str, submission: int) -> None:
         await self._call(self._orders, account, lambda client: client.control("cancel", JobId(submission)))
@@ -58,13 +61,15 @@ class Batch:
         except RoostError as error:
             raise Refused(HTTPStatus.BAD_GATEWAY, f"the batch system says: {error}") from None
 
-    async def _call(self, lanes: asyncio.Semaphore, account: str, work: Callable[[Client], T]) -> T:
+    async def _call(
+        self, lanes: asyncio.Semaphore, account: str, work: Callable[[Client], T], *identities: str
+    ) -> T:
         """In a daemon thread: unlike an executor's, it does not delay the CE's exit while the head is away."""
         outcome: Future[T] = Future()
 
         def run() -> None:
             try:
-                with Client(self._socket, on_behalf=account) as client:
+                with Client(self._socket, on_behalf=account, identities=identities) as client:
                     outcome.set_result(work(client))
             except Exception as error:
                 outcome.set_exception(error)

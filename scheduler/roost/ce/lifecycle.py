@@ -198,7 +198,9 @@ class Lifecycle:
         """A job that is to be killed goes too, on hold: only the token can tell whether the head has it."""
         spec = translate(self._records.description(job.id), str(self._sessions.path(job.id)))
         try:
-            receipt = await self._batch.submit(job.account, replace(spec, hold=job.kill_asked), job.id)
+            receipt = await self._batch.submit(
+                job.account, job.owner, replace(spec, hold=job.kill_asked), job.id
+            )
         except Unreachable:
             raise
         except RoostError as error:

@@ -15,7 +15,7 @@ from roost.model.units import format_duration
 _ALREADY = {
     "cancel": {State.CANCELLED, State.STOPPING},
     "hold": {State.HELD, State.STOPPING},
-    "release": {State.WAITING, State.RUNNING},
+    "release": {State.WAITING, State.RUNNING, State.SUSPENDED},
 }
 _TIMED_OUT = 124
 

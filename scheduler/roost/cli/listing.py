@@ -12,7 +12,7 @@ from roost.client.api import Client
 from roost.model.job import FINAL, Jobs, JobView
 from roost.model.units import format_duration, format_size
 
-_HEADER = ("ID", "OWNER", "NAME", "STATE", "CPUS", "MEMORY", "TIME", "NODE", "REASON")
+_HEADER = ("ID", "OWNER", "NAME", "QUEUE", "STATE", "CPUS", "GPUS", "MEMORY", "TIME", "NODE", "REASON")
 
 
 def jobs(arguments: list[str]) -> int:
@@ -48,12 +48,12 @@ def _show(views: Iterable[JobView], given: argparse.Namespace) -> None:
         output.json_array(chain.from_iterable(map(_objects, views)))
     else:
         now = time.time()
-        output.table(_HEADER, (_row(view, now) for view in views))
+        output.table(_HEADER, (_row(view, now) for view in views), optional=("QUEUE", "GPUS"))
 
 
 def run_time(jobs: Jobs, now: float) -> float:
     if jobs.on_node and not jobs.kept:
-        return max(now - jobs.started, 0)
+        return max((jobs.suspended_at or now) - jobs.started - jobs.suspended_for, 0)
     return jobs.usage.wall_seconds if jobs.usage else 0
 
 
@@ -63,8 +63,10 @@ def _row(view: JobView, now: float) -> tuple[str, ...]:
         output.label(jobs),
         view.owner,
         view.name,
+        view.queue or "-",
         jobs.state,
         str(request.cpus),
+        f"{request.gpus} {request.gpu_type}".strip() if request.gpus else "-",
         format_size(request.memory) if request.memory else "-",
         format_duration(run_time(jobs, now)) if jobs.attempt else "-",
         jobs.node or "-",
@@ -77,6 +79,8 @@ def _objects(view: JobView) -> Iterator[dict[str, object]]:
     fields = {
         "owner": view.owner,
         "name": view.name,
+        "queue": view.queue or None,
+        "group": view.group or None,
         "state": jobs.state,
         "reason": jobs.reason,
         "node": jobs.node or None,
@@ -86,7 +90,14 @@ def _objects(view: JobView) -> Iterator[dict[str, object]]:
         "submitted": view.submitted,
         "started": jobs.started or None,
         "finished": jobs.since if jobs.state in FINAL else None,
-        "request": {"cpus": request.cpus, "memory": request.memory or None, "disk": request.disk or None},
+        "request": {
+            "cpus": request.cpus,
+            "memory": request.memory or None,
+            "disk": request.disk or None,
+            "gpus": request.gpus,
+            "gpu_type": request.gpu_type or None,
+            "resources": dict(request.resources),
+        },
         "walltime": view.walltime or None,
         "usage": jobs.usage and asdict(jobs.usage),
     }

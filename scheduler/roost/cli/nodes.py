@@ -8,7 +8,8 @@ from roost.model.errors import RoostError, did_you_mean
 from roost.model.node import NodeView
 from roost.model.units import format_size
 
-_HEADER = ("NAME", "STATE", "JOBS", "CPUS", "MEMORY", "DISK", "NOTE")
+_HEADER = ("NAME", "STATE", "JOBS", "CPUS", "MEMORY", "DISK", "GPUS", "RESOURCES", "QUEUES", "NOTE")
+_OPTIONAL = ("GPUS", "RESOURCES", "QUEUES")
 
 
 def nodes(arguments: list[str]) -> int:
@@ -35,7 +36,7 @@ def nodes(arguments: list[str]) -> int:
     if given.json:
         output.json_array(map(_object, chosen))
     else:
-        output.table(_HEADER, map(_row, chosen))
+        output.table(_HEADER, map(_row, chosen), optional=_OPTIONAL)
     if given.wait and missing:
         raise RoostError(f"not up: {', '.join(missing)}")
     return 0
@@ -43,7 +44,7 @@ def nodes(arguments: list[str]) -> int:
 
 def _row(node: NodeView) -> tuple[str, ...]:
     if node.machine is None:
-        return node.name, node.state, "0", "-", "-", "-", node.reason
+        return node.name, node.state, "0", *["-"] * 6, node.reason
     total = node.machine.total
     return (
         node.name,
@@ -52,8 +53,15 @@ def _row(node: NodeView) -> tuple[str, ...]:
         f"{node.used_cpus}/{total.cpus}",
         f"{format_size(node.used_memory) if node.used_memory else 0}/{format_size(total.memory)}",
         f"{format_size(node.used_disk) if node.used_disk else 0}/{format_size(total.disk)}",
+        _counted(node.used_gpus, node.machine.gpus),
+        _counted(node.used_resources, node.machine.resources),
+        ",".join(node.queues) or "-",
         node.reason or (f"without {', '.join(node.machine.waived)}" if node.machine.waived else ""),
     )
+
+
+def _counted(used: dict[str, int], total: dict[str, int]) -> str:
+    return ", ".join(f"{used.get(name, 0)}/{count} {name}" for name, count in total.items()) or "-"
 
 
 def _object(node: NodeView) -> dict[str, object]:
@@ -67,6 +75,11 @@ def _object(node: NodeView) -> dict[str, object]:
         "used_cpus": node.used_cpus,
         "used_memory": node.used_memory,
         "used_disk": node.used_disk,
+        "gpus": machine.gpus if machine else {},
+        "used_gpus": node.used_gpus,
+        "resources": machine.resources if machine else {},
+        "used_resources": node.used_resources,
+        "queues": node.queues,
         "attributes": machine.attributes if machine else {},
         "shared_paths": machine.sharing.paths if machine else [],
         "waived": machine.waived if machine else [],

@@ -3,14 +3,14 @@
 import argparse
 import os
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from roost.cli.main import COMMANDS
 from roost.model.errors import RoostError
 from roost.model.job import JobId
-from roost.model.spec import Chunk, JobSpec
+from roost.model.spec import Counts, Edit, JobSpec
 from roost.model.units import parse_duration, parse_size
 
 T = TypeVar("T")
@@ -48,32 +48,70 @@ def _parse_number(text: str, signs: str = "+") -> int:
     return int(text)
 
 
+def _parse_counts(text: str) -> Counts:
+    items = (item.strip().replace("=", ":").partition(":") for item in text.split(",") if item.strip())
+    counts = tuple(
+        (name.strip(), _parse_number(number.strip()) if colon else 1) for name, colon, number in items
+    )
+    if not all(name and number for name, number in counts):
+        raise RoostError(f"{text!r} is not NAME or NAME:N, with N more than zero")
+    return counts
+
+
 size, duration, job_id = _option(parse_size), _option(parse_duration), _option(JobId.parse)
 count, whole_number = _option(_parse_number), _option(_parse_number, zero=True)
 delay = _option(parse_duration, zero=True)
 integer = _option(lambda text: _parse_number(text, "+-"), zero=True)
+counts = _option(_parse_counts, zero=True)
+sizes = _option(lambda text: tuple(map(size, text.split(","))))
 
 
-def add_job_options(options: argparse.ArgumentParser) -> None:
-    add = options.add_argument
-    add("--cpus", type=count, metavar="N", help="default: 1")
+def add_request_options(options: argparse.ArgumentParser, *, defaults: bool) -> None:
+    """One for each field of `Edit` but the priority."""
+
+    def add(*names: str, says: str, default: str = "", **how: Any) -> None:
+        options.add_argument(
+            *names, help=f"{says}; default: {default}" if defaults and default else says, **how
+        )
+
+    several: dict[str, Any] = {"type": counts, "action": "extend", "metavar": "NAME[:N]"}
+    add("--cpus", type=count, metavar="N", says="on one worker", default="1")
     add(
         "--memory",
         type=size,
         metavar="SIZE",
-        help="such as 2GB; default: the site's, or a core's share per CPU",
+        says="such as 2GB",
+        default="the site's, or a core's share per CPU",
     )
     add(
         "--disk",
         type=size,
         metavar="SIZE",
-        help="for the sandbox, /tmp and /var/tmp together; default: likewise",
+        says="for the sandbox, /tmp and /var/tmp together",
+        default="likewise",
     )
-    add("--walltime", type=duration, metavar="TIME", help="such as 90m or 1:30:00")
-    add("--requirements", metavar="EXPR", help="a ClassAd expression that the worker must meet")
-    add("--rank", metavar="EXPR", help="prefer workers for which this is higher")
-    add("--name", help="shown in listings")
-    add(
+    add("--walltime", type=duration, metavar="TIME", says="such as 90m or 1:30:00")
+    add("--gpus", type=whole_number, metavar="N", says="the job can open no others", default="0")
+    add("--gpu-type", metavar="TYPE", says="as `roost nodes` shows it, such as a100", default="any")
+    add("--resource", dest="resources", says="a worker's counted resource; may be repeated", **several)
+    add("--licence", "--license", dest="licences", says="one of the site's; may be repeated", **several)
+    add("--queue", metavar="NAME", says="the queue", default="chosen by walltime")
+    add("--group", metavar="NAME", says="which of your groups' shares it counts in")
+    add("--reservation", metavar="NAME", says="the advance reservation to run in")
+    add("--requirements", metavar="EXPR", says="a ClassAd expression that the worker must meet")
+    add("--rank", metavar="EXPR", says="prefer workers for which this is higher")
+    add("--name", says="shown in listings")
+
+
+def add_priority_option(options: argparse.ArgumentParser) -> None:
+    options.add_argument(
+        "--priority", type=integer, metavar="N", help="among your own jobs, higher starts first"
+    )
+
+
+def add_job_options(options: argparse.ArgumentParser) -> None:
+    add_request_options(options, defaults=True)
+    options.add_argument(
         "--input",
         action="append",
         default=[],
@@ -82,23 +120,23 @@ def add_job_options(options: argparse.ArgumentParser) -> None:
     )
 
 
+def requested(given: argparse.Namespace) -> Edit:
+    fields: dict[str, Any] = {name: getattr(given, name, None) for name in Edit.__struct_fields__}
+    fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    if given.gpus == 0:
+        fields["gpu_type"] = ""
+    return Edit(**fields)
+
+
 def with_job_options(spec: JobSpec, given: argparse.Namespace) -> JobSpec:
     """The command line overrides a submit file, but adds to its requirements and inputs."""
-    asked = spec.chunks[0]
+    asked = requested(given)
     both = spec.requirements and given.requirements
+    requirements = f"({given.requirements}) && ({spec.requirements})" if both else given.requirements or None
+    gpus = (asked.gpus or spec.chunks[0].gpus or 1) if asked.gpu_type else asked.gpus
     os.umask(umask := os.umask(0o077))
-    return replace(
-        spec,
-        chunks=(Chunk(given.cpus or asked.cpus, given.memory or asked.memory, given.disk or asked.disk),),
-        walltime=given.walltime or spec.walltime,
-        requirements=f"({given.requirements}) && ({spec.requirements})"
-        if both
-        else given.requirements or spec.requirements,
-        rank=given.rank or spec.rank,
-        name=given.name or spec.name,
-        files=replace(spec.files, inputs=(*spec.files.inputs, *given.input)),
-        umask=umask,
-    )
+    spec = replace(asked, requirements=requirements, gpus=gpus).apply(spec)
+    return replace(spec, files=replace(spec.files, inputs=(*spec.files.inputs, *given.input)), umask=umask)
 
 
 def current_folder() -> str:

@@ -1,7 +1,7 @@
 """Messages, tables and JSON. Users' text reaches the terminal only through here."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from roost.model.job import Jobs
 from roost.model.text import printable
@@ -22,14 +22,20 @@ def state_and_reason(jobs: Jobs) -> str:
     return f"{jobs.state}: {jobs.reason}" if jobs.reason else jobs.state
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "") -> None:
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "", optional: Collection[str] = ()
+) -> None:
+    """An `optional` column is left out if it holds only dashes."""
     lines = (
         [header, *([printable(cell) for cell in row] for row in rows)]
         if header
         else [[*map(printable, r)] for r in rows]
     )
-    widths = [min(max(map(len, column)), 40) for column in zip(*lines, strict=True)]
-    layout = indent + "  ".join(f"{{:{width}}}" for width in widths)
+    layout = indent + "  ".join(
+        f"{{{number}:{min(max(map(len, column)), 40)}}}"
+        for number, column in enumerate(zip(*lines, strict=True))
+        if column[0] not in optional or any(cell != "-" for cell in column[1:])
+    )
     sys.stdout.writelines(layout.format(*line).rstrip() + "\n" for line in lines)
 
 

@@ -10,7 +10,6 @@ from roost.cli.output import complain
 from roost.client.connection import default_pool, find_socket
 from roost.config.places import SOCKET_VARIABLE
 from roost.model.errors import RoostError
-from roost.model.units import format_size
 from roost.pool import control
 from roost.pool.folder import PoolFolder
 
@@ -55,6 +54,7 @@ def pool(arguments: list[str]) -> int:
 
 def _start(folder: PoolFolder, config: str | None, cpus: int | None, memory: int | None) -> None:
     from roost.pool import setup
+    from roost.worker.machine import summary
 
     if not config and folder.exists() and folder.config("variables").exists():
         config = str(folder.config("variables"))  # As it was started last time.
@@ -68,11 +68,7 @@ def _start(folder: PoolFolder, config: str | None, cpus: int | None, memory: int
     setup.remember(folder, variables)
     machine = node.machine
     assert machine
-    total = machine.total
-    print(
-        f"The pool in {folder.path} is ready, with {total.cpus} CPUs, {format_size(total.memory)} of memory "
-        f"and {format_size(total.disk)} of disk."
-    )
+    print(f"The pool in {folder.path} is ready, with {summary(machine)}.")
     if os.geteuid():
         print(f"Without root it serves only you, and cannot enforce: {', '.join(machine.waived)}.")
     elif machine.waived:

@@ -17,7 +17,6 @@ from roost.dialects.plain import command_job
 from roost.model.errors import RoostError
 from roost.model.job import JobId, State
 from roost.model.spec import JobArray
-from roost.transfer.routing import route
 
 _EXAMPLES = """\
   roost run -- hostname
@@ -50,7 +49,7 @@ def run(arguments: list[str]) -> int:
         if submitted.warning:
             client.control("cancel", job)
             raise RoostError(f"the job cannot run: {submitted.warning}")
-        if os.isatty(2) and not route([JobArray(spec)], client.host.sharing)[0].spec.route.in_place:
+        if os.isatty(2) and (routed := client.describe(job).spec) and not routed.route.in_place:
             complain(
                 "this folder is not shared: the job sees only its --input files, and its new files come back"
             )

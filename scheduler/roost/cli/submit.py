@@ -19,6 +19,7 @@ from roost.model.units import format_size
 _EXAMPLES = """\
   roost submit analysis.sub
   roost submit --cpus 4 --memory 8GB --walltime 2h fit.sh data.csv
+  roost submit --gpus 2 --gpu-type a100 --memory 32GB --retry-memory 64GB train.py
   roost submit --count 100 sweep.sh     # each job has its own $ROOST_JOB_INDEX"""
 
 
@@ -33,7 +34,10 @@ def submit(arguments: list[str]) -> int:
         metavar="N",
         help="run a job that exits nonzero up to N more times",
     )
-    add("--priority", type=options.integer, metavar="N", help="among your own jobs, higher starts first")
+    for limit in ("memory", "disk"):
+        advice = f"if it runs out of {limit}, run it again with each of these in turn"
+        add(f"--retry-{limit}", type=options.sizes, metavar="SIZE,...", help=advice)
+    options.add_priority_option(parser)
     add("--hold", action="store_true", help="start only after `roost release`")
     add("--output", metavar="FILE", help="for standard output; a script's default is roost-ID.out")
     add("--error", metavar="FILE", help="for standard error; a script's default is roost-ID.err")
@@ -90,9 +94,11 @@ def _with_options(spec: JobSpec, given: argparse.Namespace) -> JobSpec:
     return replace(
         spec,
         hold=given.hold or spec.hold,
-        priority=spec.priority if given.priority is None else given.priority,
         on_exit=replace(
-            spec.on_exit, retries=spec.on_exit.retries if given.retries is None else given.retries
+            spec.on_exit,
+            retries=spec.on_exit.retries if given.retries is None else given.retries,
+            retry_memory=given.retry_memory or spec.on_exit.retry_memory,
+            retry_disk=given.retry_disk or spec.on_exit.retry_disk,
         ),
         files=replace(
             spec.files, stdout=given.output or spec.files.stdout, stderr=given.error or spec.files.stderr

@@ -71,6 +71,16 @@ def _group_ids(names: tuple[str, ...]) -> frozenset[int]:
     return frozenset(found)
 
 
+def _group_names(user: str) -> tuple[str, ...]:
+    names = []
+    with suppress(RoostError):
+        for gid in _account(user).groups:
+            with suppress(KeyError):
+                names.append(grp.getgrgid(gid).gr_name)
+    return tuple(names)
+
+
 name_of = _Cached(user_name)
 account = _Cached(_account)
 group_ids = _Cached(_group_ids)
+group_names = _Cached(_group_names)

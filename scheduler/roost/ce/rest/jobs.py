@@ -52,8 +52,8 @@ class JobsResource:
 
     async def _new(self, request: web.Request, data: bytes) -> list[Tree]:
         user = exchange.user()
-        adl.check_options(request.query)
-        parsed = await asyncio.to_thread(_parse, data)
+        queue = adl.queue_in(request.query)
+        parsed = await asyncio.to_thread(_parse, data, queue)
         good = [job for job in parsed if isinstance(job, Description)]
         accepted = await self._lifecycle.accept(user.identity, self._mapper.lease(user), good) if good else []
         jobs, rows = iter(accepted), []
@@ -84,11 +84,11 @@ class JobsResource:
         return _row(HTTPStatus.OK, {"id": job.id, "info_document": {"ComputingActivity": document}})
 
 
-def _parse(data: bytes) -> list[Description | RoostError]:
+def _parse(data: bytes, queue: str) -> list[Description | RoostError]:
     parsed: list[Description | RoostError] = []
     for element in adl.split(data):
         try:
-            parsed.append(adl.parse(element))
+            parsed.append(adl.parse(element, queue))
         except RoostError as error:
             parsed.append(error)
     return parsed

@@ -78,7 +78,7 @@ def information(job: Activity, description: Description, awaited: list[str], kee
         "LocalIDFromManager": job.submission or None,
         "Owner": job.owner,
         "LocalOwner": job.account,
-        "Queue": QUEUE,
+        "Queue": description.queue or QUEUE,
         "ExitCode": run.exit_code if run and job.ended else None,
         "Error": _errors(job),
         "OtherMessages": _remarks(job, awaited),

@@ -8,12 +8,12 @@ from xml.etree.ElementTree import Element
 import msgspec
 
 from roost.dialects.arc import limits, paths
-from roost.dialects.arc.description import QUEUE, Description
+from roost.dialects.arc.description import Description
 from roost.dialects.arc.documents import parse_xml
 from roost.dialects.arc.elements import Node, local_name
 from roost.model.errors import RoostError
 from roost.model.limits import NAME_CHARACTERS
-from roost.model.spec import Chunk
+from roost.model.spec import NAME, Chunk
 
 _ADVICE = {
     "Source": "leave it out and upload the file",
@@ -40,7 +40,8 @@ def split(data: bytes) -> list[Element]:
     return descriptions
 
 
-def parse(element: Element) -> Description:
+def parse(element: Element, queue: str = "") -> Description:
+    """`queue` is for a job that names none."""
     root = Node(element)
     identification, application = root.one("ActivityIdentification"), root.one("Application")
     resources, staging = root.one("Resources"), root.one("DataStaging")
@@ -62,8 +63,8 @@ def parse(element: Element) -> Description:
         stderr=_stream(application.one("Error")),
         uploads=_uploads(staging, executable),
         outputs=tuple(dict.fromkeys(_output(file.one("Name")) for file in staging.all("OutputFile"))),
+        queue=_queue(resources.one("QueueName").text) or queue,
     )
-    _check_queue(resources.one("QueueName").text)
     # A delegated credential is for remote files, and no job has any.
     staging.one("DelegationID")
     root.refuse_unread(_ADVICE)
@@ -71,16 +72,18 @@ def parse(element: Element) -> Description:
     return job
 
 
-def check_options(options: Mapping[str, str]) -> None:
-    """Those in the address of a submission, which apply to all its jobs."""
-    _check_queue(options.get("queue", ""))
+def queue_in(options: Mapping[str, str]) -> str:
+    """The one option in the address of a submission that has an effect."""
     if any(options.get(name, "1") != "1" for name in ("instances", "instances_min")):
         raise RoostError("instances is not supported; send a description for each job")
+    return _queue(options.get("queue", ""))
 
 
-def _check_queue(queue: str) -> None:
-    if queue not in ("", QUEUE):
-        raise RoostError(f"there is no queue {queue[:100]!r}; the only one is {QUEUE!r}")
+def _queue(name: str) -> str:
+    """The head knows which there are."""
+    if name and not re.fullmatch(NAME, name):
+        raise RoostError(f"{name[:100]!r} is not the name of a queue")
+    return name
 
 
 def _annotations(identification: Node) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from msgspec import Struct
 from roost.dialects.arc import paths
 from roost.model.spec import Chunk, ExitPolicy, Files, JobSpec
 
-#: The one queue that the CE publishes.
+#: The one queue that the CE publishes, which lets the site choose. A broker would pick among several at random.
 QUEUE = "default"
 
 #: The program is only an argument to this, so that its path is never looked up on the CE's host.
@@ -31,6 +31,7 @@ class Description(Struct, frozen=True, omit_defaults=True):
     uploads: dict[str, bool] = {}
     #: Files and folders to keep. "" stands for everything that the job makes.
     outputs: tuple[str, ...] = ()
+    queue: str = ""
 
     @property
     def folders(self) -> list[str]:
@@ -52,6 +53,7 @@ def translate(job: Description, session: str) -> JobSpec:
         name=job.name,
         chunks=(job.chunk,),
         walltime=job.walltime,
+        queue="" if job.queue == QUEUE else job.queue,
         on_exit=ExitPolicy(job.success_code),
         files=Files(
             job.stdin,

@@ -5,7 +5,7 @@ import time
 from roost.model.job import Event, Jobs, State, Usage
 from roost.model.text import printable
 
-_ON_NODE = (State.RUNNING, State.STOPPING, State.LOST)
+_ON_NODE = (State.RUNNING, State.SUSPENDED, State.STOPPING, State.LOST)
 #: HTCondor's HoldReasonCode.
 _BY_USER, _BY_POLICY, _COULD_NOT_START, _OUTPUT_FAILED, _AT_SUBMISSION = 1, 3, 6, 12, 15
 
@@ -24,12 +24,18 @@ def _steps(event: Event, host: str) -> list[tuple[int, list[str]]]:
     jobs = event.jobs
     reason = printable(jobs.reason)
     steps: list[tuple[int, list[str]]] = []
+    if event.cause == "edit":
+        return steps
     if event.before is None:
         steps.append((0, [f"Job submitted from host: <{host}>"]))
     elif event.before in _ON_NODE and jobs.state in (State.WAITING, State.HELD, State.CANCELLED):
         steps.append((4, ["Job was evicted.", "(0) CPU times", *_times(jobs, "Run"), *_bytes("Run")]))
     if event.cause == "start":
         steps.append((1, [f"Job executing on host: <{jobs.node}>", f"SlotName: slot1@{jobs.node}"]))
+    elif event.cause == "suspend":
+        steps.append((10, ["Job was suspended.", "Number of processes actually suspended: 1"]))
+    elif event.cause == "continue":
+        steps.append((11, ["Job was unsuspended."]))
     elif event.cause in ("release", "redeliver") and event.before is State.HELD:
         steps.append((13, ["Job was released.", "via roost release"]))
     elif jobs.state is State.HELD:
@@ -47,7 +53,7 @@ def _hold_code(event: Event) -> int:
         return _AT_SUBMISSION
     if event.jobs.kept:
         return _OUTPUT_FAILED
-    if event.before is not State.RUNNING:
+    if event.before not in (State.RUNNING, State.SUSPENDED):
         return _BY_USER
     return _BY_POLICY if event.jobs.usage and event.jobs.usage.wall_seconds else _COULD_NOT_START
 

@@ -1,4 +1,4 @@
-"""Requests for cores, memory, disk and time, worked out at submission."""
+"""Requests for cores, memory, disk, time and counted things, worked out at submission."""
 
 import math
 import re
@@ -6,16 +6,22 @@ import re
 from roost import classad
 from roost.dialects.htcondor.commands import Commands
 from roost.dialects.htcondor.evaluation import value_of
+from roost.dialects.htcondor.macros import Definition
+from roost.dialects.htcondor.vocabulary import COMMANDS, is_custom_request
 from roost.model import template
-from roost.model.errors import RoostError
-from roost.model.spec import Chunk
+from roost.model.errors import RoostError, did_you_mean
+from roost.model.spec import NAME, Chunk, Counts
 from roost.model.units import KIB, MIB, parse_size
 
 #: The bytes that a request of 1 stands for.
 _UNITS = {"request_memory": MIB, "request_disk": KIB}
-_REQUESTS = {key.replace("_", ""): key for key in ("request_cpus", *_UNITS)}
+_REQUESTS = {key.replace("_", ""): key for key in ("request_cpus", "request_gpus", *_UNITS)}
+_UNITS |= {
+    f"retry_{key}{suffix}": unit for key, unit in _UNITS.items() for suffix in ("", "_max", "_increase")
+}
 _QUANTITY = re.compile(r"(?ai)(\d+\.?\d*|\.\d+)\s*([kmgt](?:i?b)?|b)?")
 _ADVICE = {"request_cpus": "write a number", **dict.fromkeys(_UNITS, "write a size like 500MB or 2GB")}
+_MOST_RETRIES = 100
 #: The job's number, which the caller supplies as if it were a command.
 PROC_ID = "procid"
 
@@ -70,7 +76,9 @@ def _amount(commands: Commands, key: str, unit: int, most: int) -> int:
         return 0
     value = _evaluate(commands, key)
     if not isinstance(value, int | float) or not value >= 0:
-        advice = _ADVICE.get(key, "write a number of seconds")
+        advice = _ADVICE.get(
+            key, "write a number" if key.startswith("request_") else "write a number of seconds"
+        )
         raise commands.error(
             key, f"'{text}' does not give an amount; {advice}, or an expression without units"
         )
@@ -80,8 +88,65 @@ def _amount(commands: Commands, key: str, unit: int, most: int) -> int:
 
 
 def chunk(commands: Commands) -> Chunk:
-    memory, disk = (_amount(commands, key, unit, 1 << 59) for key, unit in _UNITS.items())
-    return Chunk(max(1, _amount(commands, "request_cpus", 1, 1 << 30)), memory, disk)
+    memory, disk = (
+        _amount(commands, key, _UNITS[key], 1 << 59) for key in ("request_memory", "request_disk")
+    )
+    cpus, gpus = (_amount(commands, key, 1, 1 << 30) for key in ("request_cpus", "request_gpus"))
+    custom = [(key[8:], _custom(commands, key)) for key in sorted(filter(is_custom_request, commands.given))]
+    return Chunk(max(1, cpus), memory, disk, gpus, resources=tuple(item for item in custom if item[1]))
+
+
+def _custom(commands: Commands, key: str) -> int:
+    if key[8:].startswith(("cpu", "mem", "disk", "disc")) and (hint := did_you_mean(key, COMMANDS)):
+        raise commands.error(key, f"there is no such request{hint}")
+    return _amount(commands, key, 1, 1 << 30)
+
+
+def licences(text: str) -> Counts:
+    """`concurrency_limits`, such as `matlab:2, db`. A name that is repeated counts each time."""
+    counts: dict[str, int] = {}
+    for item in re.findall(r"[^\s,]+", "" if text.lower() == "undefined" else text.lower()):
+        if not (match := re.fullmatch(rf"({NAME})(?::([1-9][0-9]{{0,8}})(?:\.0*)?)?", item)):
+            raise ValueError(f"'{item}' is not NAME or NAME:N, with N a whole number")
+        counts[match[1]] = counts.get(match[1], 0) + int(match[2] or 1)
+    return tuple(sorted(counts.items()))
+
+
+def retries(commands: Commands, key: str) -> tuple[int, ...]:
+    """The sizes with which a job that runs out of what `key` requests is tried again."""
+    listed, most, increase = (f"retry_{key}{suffix}" for suffix in ("", "_max", "_increase"))
+    if not (given := [name for name in (listed, increase, most) if commands.text(name)]):
+        return ()
+    sizes = [_amount(commands, key, _UNITS[key], 1 << 59)]
+
+    def worked_out(name: str, text: str) -> int:
+        """A size, or an expression of the request before."""
+        request = Definition(key, str(sizes[-1] // _UNITS[key] or "undefined"), commands.given[name].place)
+        step = commands.given[name]._replace(text=text)
+        others = Commands({**commands.given, key: request, name: step}, commands.queue, commands.notes)
+        return _amount(others, name, _UNITS[key], 1 << 59)
+
+    def add(name: str, size: int) -> None:
+        if size <= sizes[-1]:
+            raise commands.error(name, "each size must be larger than the request before it")
+        if len(sizes) > _MOST_RETRIES:
+            raise commands.error(name, f"this would run the job again more than {_MOST_RETRIES} times")
+        sizes.append(size)
+
+    if given[0] != increase:
+        for name in given[1:]:
+            commands.note(name, f"has no effect beside {listed}")
+        for text in re.split(r",(?![^(]*\))", commands.known(given[0])):
+            add(given[0], worked_out(given[0], text))
+    elif not sizes[0]:
+        raise commands.error(increase, f"this needs {key} to start from")
+    else:
+        text, top = commands.known(increase), worked_out(most, commands.known(most)) if most in given else 0
+        is_added = key.replace("_", "") not in text.lower()
+        while len(sizes) == 1 or sizes[-1] < top:
+            size = worked_out(increase, text) + is_added * sizes[-1]
+            add(increase, min(size, top or size))
+    return tuple(sizes[1:])
 
 
 def walltime(commands: Commands) -> int:

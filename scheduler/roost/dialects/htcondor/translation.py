@@ -14,8 +14,7 @@ from roost.dialects.htcondor.evaluation import value_of
 from roost.dialects.htcondor.files import absolute, inspect_executable, job_files, locate_executable
 from roost.dialects.htcondor.macro_functions import unquote
 from roost.dialects.htcondor.sources import Host
-from roost.dialects.htcondor.vocabulary import COMMANDS, RESOURCE, UNHONOURED
-from roost.model.errors import did_you_mean
+from roost.dialects.htcondor.vocabulary import UNHONOURED
 from roost.model.spec import ExitPolicy, Files, JobSpec
 
 #: What success_exit_code or retry_until alone imply.
@@ -50,6 +49,8 @@ class Translator:
             attributes=_attributes(commands),
             chunks=(resources.chunk(commands),),
             walltime=resources.walltime(commands),
+            group=commands.read("accounting_group", _word, ""),
+            licences=commands.read("concurrency_limits", resources.licences, ()),
             requirements=commands.expression("requirements"),
             rank=commands.expression("rank"),
             priority=commands.integer("priority", 0, -(1 << 31)),
@@ -83,14 +84,12 @@ def _check_unhonoured(commands: Commands) -> None:
         text = commands.text(key)
         if "$$(" in text:
             raise commands.error(key, "$$(...) is not supported; have the job's script look at its machine")
-        custom = key.startswith("request_") and key not in COMMANDS
-        rule = RESOURCE if custom else UNHONOURED.get(key)
+        rule = UNHONOURED.get(key)
         if not rule or not text or text.strip("() ").lower() in rule.harmless:
             continue
         if rule.refused:
-            hint = did_you_mean(key, COMMANDS) if custom and key[8:11] in ("cpu", "mem", "dis") else ""
             name, _, place = commands.given[key]
-            raise place.error(f"{name} = {text} is not supported{hint or '; ' + rule.advice}")
+            raise place.error(f"{name} = {text} is not supported; {rule.advice}")
         if key != "notify_user" or not commands.text("notification"):
             commands.note(key, f"has no effect: {rule.advice}")
 
@@ -120,10 +119,10 @@ def _word(text: str) -> str:
 
 def _accounting(commands: Commands) -> dict[str, str]:
     group, user = (commands.read(key, _word, "") for key in ("accounting_group", "accounting_group_user"))
+    for key in filter(commands.text, ("accounting_group_user", "my.accountinggroup")):
+        commands.note(key, "is only an attribute: a job counts in its owner's share of its accounting_group")
     if not (group or user):
         return {}
-    key = "accounting_group" if group else "accounting_group_user"
-    commands.note(key, "is kept as an attribute, but does not change the job's share")
     whole = f'"{".".join(filter(None, (group, user)))}"' if user else f'strcat("{group}.", Owner)'
     attributes = {"AccountingGroup": whole, "AcctGroupUser": f'"{user}"' if user else "Owner"}
     return attributes | ({"AcctGroup": f'"{group}"'} if group else {})
@@ -144,6 +143,8 @@ def _exit_policy(commands: Commands) -> ExitPolicy:
         retries=commands.integer("max_retries", _DEFAULT_RETRIES if retrying else 0, 0),
         retry_until=until,
         finish_if=finish_if,
+        retry_memory=resources.retries(commands, "request_memory"),
+        retry_disk=resources.retries(commands, "request_disk"),
         hold_if=commands.expression("on_exit_hold"),
         hold_reason=commands.expression("on_exit_hold_reason"),
     )

@@ -11,7 +11,8 @@ HONOURED = """
     allowed_job_duration kill_sig kill_sig_timeout job_max_vacate_time should_transfer_files
     when_to_transfer_output transfer_executable transfer_input_files transfer_output_files
     transfer_output_remaps stream_input stream_output stream_error accounting_group accounting_group_user
-    project_name skip_filechecks allow_arguments_v1 allow_environment_v1
+    project_name skip_filechecks allow_arguments_v1 allow_environment_v1 request_gpus concurrency_limits
+    retry_request_memory retry_request_memory_increase retry_request_memory_max retry_request_disk
 """
 _OTHER_SPELLINGS = {
     "arguments2": "arguments",
@@ -76,7 +77,6 @@ def _group(names: str, refused: bool, advice: str, harmless: tuple[str, ...] = O
     return dict.fromkeys(names.split(), Unhonoured(refused, advice, harmless))
 
 
-RESOURCE = Unhonoured(_REFUSED, "choose machines by their properties with requirements", OFF)
 UNHONOURED = {
     **_group(
         "universe",
@@ -97,19 +97,14 @@ UNHONOURED = {
     ),
     **_group("periodic_release on_evict_checks", _REFUSED, "run a failed job again with max_retries"),
     **_group("exit_requirements", _REFUSED, "use on_exit_remove"),
-    **dict.fromkeys(("request_gpus", "require_gpus", "cuda_version"), RESOURCE),
-    **dict.fromkeys((f"gpus_minimum_{name}" for name in ("memory", "capability", "runtime")), RESOURCE),
-    "gpus_maximum_capability": RESOURCE,
     **_group(
-        "retry_request_memory retry_request_memory_max retry_request_memory_increase retry_request_disk",
+        "require_gpus cuda_version gpus_minimum_memory gpus_minimum_capability gpus_minimum_runtime "
+        "gpus_maximum_capability",
         _REFUSED,
-        "request the larger amount from the start",
+        "choose a type of GPU with `roost submit --gpu-type`",
     ),
-    **_group(
-        "concurrency_limits concurrency_limits_expr max_materialize",
-        _REFUSED,
-        "submit fewer jobs at a time",
-    ),
+    **_group("concurrency_limits_expr", _REFUSED, "name the limits in concurrency_limits"),
+    **_group("max_materialize", _REFUSED, "submit fewer jobs at a time"),
     **_group("max_idle", _REFUSED, "remove it, since waiting jobs cost the queue next to nothing"),
     **_group(
         "container_image docker_image container_service_names container_target_dir docker_network_type "
@@ -214,3 +209,7 @@ def command_for(macro: str) -> tuple[str, int] | None:
     if command := _SPELLINGS.get(macro):
         return command, int(command == macro)
     return (macro, 1) if macro.startswith("request_") and macro not in _SLIPS else None
+
+
+def is_custom_request(command: str) -> bool:
+    return command.startswith("request_") and command not in COMMANDS
