@@ -6,7 +6,7 @@
 - name: Mark the workers to reboot
   hosts: roost_workers
   gather_facts: false
-  become: "{{ __roost_become }}"
+  become: "{{ __roost_become | default(false) }}"
   roles:
     - roost.cluster.login
     - roost.cluster.operator
@@ -19,7 +19,7 @@
 - name: Reboot the workers
   hosts: roost_workers
   gather_facts: false
-  become: "{{ __roost_become }}"
+  become: "{{ __roost_become | default(false) }}"
   any_errors_fatal: true
   serial: [1, "{{ roost_batch | default('20%', true) }}"]
   roles:

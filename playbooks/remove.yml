@@ -9,7 +9,7 @@
   hosts: roost_head
   gather_facts: false
   any_errors_fatal: true
-  become: "{{ __roost_become }}"
+  become: "{{ __roost_become | default(false) }}"
   vars:
     __roost_nodes: "{{ __roost_target.hosts }}"
     __roost_reason: "{{ roost_reason | default('removed from the site', true) }}"
@@ -60,7 +60,7 @@
 - name: Uninstall Roost from those that can be reached
   hosts: roost_head:roost_ce:roost_submit:roost_workers
   gather_facts: false
-  become: "{{ __roost_become }}"
+  become: "{{ __roost_become | default(false) }}"
   ignore_unreachable: true
   tasks:
     - name: Leave the other hosts alone

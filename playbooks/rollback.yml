@@ -6,7 +6,7 @@
 - name: Roll back all but the head
   hosts: roost_ce:roost_submit:roost_workers:!roost_head
   gather_facts: false
-  become: "{{ __roost_become }}"
+  become: "{{ __roost_become | default(false) }}"
   roles: &rollback
     - roost.cluster.login
     - roost.cluster.rollback
@@ -14,7 +14,7 @@
 - name: Roll back the head
   hosts: roost_head
   gather_facts: false
-  become: "{{ __roost_become }}"
+  become: "{{ __roost_become | default(false) }}"
   roles: *rollback
   tasks:
     - name: Say so if there was nothing to undo

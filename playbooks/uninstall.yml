@@ -8,7 +8,7 @@
 - name: Uninstall Roost
   hosts: roost_head:roost_ce:roost_submit:roost_workers
   gather_facts: false
-  become: "{{ __roost_become }}"
+  become: "{{ __roost_become | default(false) }}"
   tasks:
     - name: Leave the other hosts alone
       ansible.builtin.meta: end_host

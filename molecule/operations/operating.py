@@ -39,7 +39,10 @@ class Desk:
         copy = self.folder / name
         for part in _SHIPPED:
             shutil.copytree(
-                self.collection / part, copy / part, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+                self.collection / part,
+                copy / part,
+                symlinks=True,
+                ignore=shutil.ignore_patterns("__pycache__"),
             )
         for part in ("ansible.cfg", "pyproject.toml"):
             shutil.copy(self.collection / part, copy)
@@ -72,8 +75,12 @@ class Desk:
 
     def releases(self, *hosts):
         """For each host, the releases that its command and its daemons run."""
-        show = "readlink /opt/roost/current; ps -eww -o args | grep -E -- '-m roost[.](head|agent|ce|worker) '"
-        return [set(re.findall(r"/opt/roost/([^/\s]+)", self.site.on(host).check_output(show))) for host in hosts]
+        show = (
+            "readlink /opt/roost/current; ps -eww -o args | grep -E -- '-m roost[.](head|agent|ce|worker) '"
+        )
+        return [
+            set(re.findall(r"/opt/roost/([^/\s]+)", self.site.on(host).check_output(show))) for host in hosts
+        ]
 
     @contextmanager
     def busy(self):
@@ -93,7 +100,9 @@ class Desk:
         ids = stream.output("cat acknowledged").split()
         stream.output("roost wait --timeout 120 $(cat acknowledged)")
         assert sorted(stream.output("cat ran").split()) == sorted(f"{id}.0" for id in ids)
-        attempts = stream.output("roost jobs --json $(cat acknowledged) | grep -o '\"attempts\": [0-9]*' | uniq")
+        attempts = stream.output(
+            "roost jobs --json $(cat acknowledged) | grep -o '\"attempts\": [0-9]*' | uniq"
+        )
         assert attempts == '"attempts": 1'
         print(f"{len(ids)} short jobs ran once each")
 

@@ -62,7 +62,10 @@ def test_a_drain_outlasts_a_rollout_until_the_worker_is_resumed(desk):
     desk.play("drain", target=W2, reason="new disk")
     assert changes(desk.play("drain", target=W2, reason="new disk")) == 0
     desk.play("site", "--limit", f"{HEAD},{W2}")
-    assert (desk.site.node(W2)["state"], desk.site.node(W2)["reason"]) == ("drained", "drained by root: new disk")
+    assert (desk.site.node(W2)["state"], desk.site.node(W2)["reason"]) == (
+        "drained",
+        "drained by root: new disk",
+    )
     desk.play("resume", target=W2)
     assert desk.site.node(W2)["state"] == "up"
 
@@ -100,6 +103,7 @@ def test_an_upgrade_migrates_the_store_and_a_rollback_takes_it_back(desk):
     assert store_format(desk) > format
     assert changes(desk.play("upgrade", collection=good)) == 0
     assert len(desk.site.on(HEAD).check_output("ls -d /opt/roost/*-*").split()) == 2
+    assert "run rollback.yml" in desk.play("site", "--limit", HEAD, fails=True)
 
     desk.play("rollback", collection=good)
     assert (desk.releases(*HOSTS), store_format(desk)) == (old, format)
@@ -130,7 +134,9 @@ def test_the_ca_is_replaced_and_the_old_one_opens_nothing(desk):
 
 def test_a_removed_worker_cannot_rejoin(desk):
     worker = desk.site.on(W3)
-    worker.check_output("tar -cf /root/all.tar -C / etc/roost opt/roost $(cd /; echo etc/systemd/system/roost-*)")
+    worker.check_output(
+        "tar -cf /root/all.tar -C / etc/roost opt/roost $(cd /; echo etc/systemd/system/roost-*)"
+    )
     assert "is the head" in desk.play("remove", target=HEAD, fails=True)
     desk.play("remove", target=W3)
     assert not worker.file("/etc/roost").exists
@@ -138,7 +144,9 @@ def test_a_removed_worker_cannot_rejoin(desk):
     assert "roost-w3 was removed" in desk.play("site", fails=True)
 
     # The head still has it as a member, so only the revocation keeps it out.
-    worker.check_output("tar -xf /root/all.tar -C / && systemctl daemon-reload && systemctl start roost-worker")
+    worker.check_output(
+        "tar -xf /root/all.tar -C / && systemctl daemon-reload && systemctl start roost-worker"
+    )
     wait_for(lambda: "is revoked" in worker.check_output("journalctl -u roost-worker -n 3"), "a refusal")
     assert desk.site.node(W3)["state"] == "absent"
 

@@ -58,7 +58,9 @@ def test_vaulted_secrets_reach_the_hooks_and_no_output(desk):
     lines = encrypted("TOKEN", token).replace("\n", "\n  ")
     secrets = desk.inventory / "group_vars/all/secrets.yml"
     secrets.write_text(f"{encrypted('roost_ca_passphrase', passphrase)}\nroost_secrets:\n  {lines}\n")
-    desk.set_variables(roost_health_checks={"licence": 'echo "$TOKEN" >/root/seen; echo "$TOKEN expired"; false'})
+    desk.set_variables(
+        roost_health_checks={"licence": 'echo "$TOKEN" >/root/seen; echo "$TOKEN expired"; false'}
+    )
     original = shutil.copytree(desk.site.lab.folder / "ca", desk.folder / "ca")
 
     output = desk.play("site", *vault, "--diff", "-vvv")

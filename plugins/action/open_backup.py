@@ -29,10 +29,10 @@ class ActionModule(Action):
             if authority.exists():
                 authority.rmdir()
             made_once(authority, lambda folder: backups.copy_authority(backup / "ca", folder))
+        until_the_run_ends = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
         return {
             "changed": missing,
             "store": str(backup / backups.STORE),
             "taken": taken,
-            # Ansible removes it when the run ends.
-            "scratch": tempfile.mkdtemp(dir=constants.DEFAULT_LOCAL_TMP),  # type: ignore[attr-defined],
+            "scratch": tempfile.mkdtemp(dir=until_the_run_ends),
         }

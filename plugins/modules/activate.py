@@ -3,7 +3,9 @@ from __future__ import annotations
 DOCUMENTATION = """
 module: activate
 short_description: Make an installed release the current one
-description: Keeps the units and settings of the release that it replaces, for the roll_back module.
+description:
+  - Refuses one that cannot read the host's stores.
+  - Keeps the units and settings of the release that it replaces, for the roll_back module.
 author: The Roost developers
 options:
   release: {description: The release's folder., type: path, required: true}
@@ -25,6 +27,21 @@ def main() -> None:
     release, old = Path(module.params["release"]), target(CURRENT)
     if COMMAND.exists() and not COMMAND.is_symlink():
         module.fail_json(f"{COMMAND} is not the link that the rollout makes; remove it")
+    for daemon in ("head", "ce"):
+        state = Path("/var/lib/roost", daemon)
+        if (
+            state.exists()
+            and (UNITS / f"roost-{daemon}.service").exists()
+            and (release / "bin/roost").exists()
+        ):
+            status, _, complaint = module.run_command(
+                [f"{release}/bin/roost", "store", "format", daemon, f"--check={state}"]
+            )
+            if status:
+                module.fail_json(
+                    f"{complaint.strip()}. The host keeps its release. To undo an upgrade, run rollback.yml "
+                    "from the collection that made it."
+                )
     if not module.check_mode:
         if old and old != release and old.is_dir():
             shutil.rmtree(saved_files(old), ignore_errors=True)

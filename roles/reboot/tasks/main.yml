@@ -1,12 +1,12 @@
 ---
 # For one batch of workers.
 - name: Pass over a worker that an earlier run finished
-  ansible.builtin.meta: end_role
+  ansible.builtin.meta: end_host
   when: not __roost_in_run
 
 - name: Name the batch
   ansible.builtin.set_fact:
-    __roost_nodes: "{{ ansible_play_batch | map('extract', hostvars) | selectattr('__roost_in_run') | map(attribute='inventory_hostname') }}"
+    __roost_nodes: "{{ ansible_play_batch }}"
 
 - name: Drain it
   ansible.builtin.import_role:

@@ -1,14 +1,10 @@
 ---
 # For one batch of hosts.
 - name: Pass over a host on which this release has passed before
-  ansible.builtin.meta: end_role
+  ansible.builtin.meta: end_host
   when: >-
     __roost_state.links.get('/opt/roost/proven') == __roost_site.release
     and __roost_state.links.get('/opt/roost/current') == __roost_site.release
-
-- name: Note that the host is in the batch
-  ansible.builtin.set_fact:
-    __roost_upgrade_problems: []
 
 - name: Put the release in use
   block:
@@ -17,16 +13,13 @@
   rescue:
     - name: Note why that failed
       ansible.builtin.set_fact:
-        __roost_upgrade_problems:
-          - "{{ inventory_hostname }}: {{ ansible_failed_result.stderr | default(ansible_failed_result.msg, true) }}"
+        __roost_upgrade_problem: "{{ inventory_hostname }}: {{ ansible_failed_result.stderr | default(ansible_failed_result.msg, true) }}"
 
 - name: Note how the batch stands
   ansible.builtin.set_fact:
-    __roost_batch_problems: "{{ __roost_batch | map(attribute='__roost_upgrade_problems') | flatten }}"
-    __roost_nodes: "{{ __roost_batch | map(attribute='inventory_hostname') | intersect(groups.roost_workers | default([])) | sort }}"
+    __roost_batch_problems: "{{ ansible_play_batch | map('extract', hostvars, '__roost_upgrade_problem') | select('defined') }}"
+    __roost_nodes: "{{ ansible_play_batch | select('in', groups.roost_workers | default([])) }}"
     __roost_passed: true
-  vars:
-    __roost_batch: "{{ ansible_play_batch | map('extract', hostvars) | selectattr('__roost_upgrade_problems', 'defined') }}"
 
 - name: Gate the batch
   ansible.builtin.import_role:

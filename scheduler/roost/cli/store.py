@@ -20,7 +20,7 @@ from roost.isolation.cell import become
 from roost.model.errors import RoostError
 from roost.model.testimony import Testimony
 from roost.store import maintenance, queue
-from roost.store.database import Format, lock_folder
+from roost.store.database import Format, lock_folder, version_of
 from roost.worker.journal import Journal
 
 _QUEUE = "queue.db"
@@ -43,6 +43,9 @@ def store(arguments: list[str]) -> int:
             verb.add_argument("file")
         else:
             verb.add_argument("daemon", choices=("head", "ce"))
+    verbs.choices["format"].add_argument(
+        "--check", metavar="STATE_DIR", help="fail unless it can read that store"
+    )
     verbs.choices["testify"].add_argument("--since", type=float, default=0, metavar="UNIX_TIME")
     verbs.choices["restore"].add_argument("testimonies", nargs="*", metavar="TESTIMONY")
     verbs.choices["restore"].add_argument(
@@ -78,7 +81,10 @@ def _enter(state_dir: str) -> Path:
 
 
 def _format(given: argparse.Namespace) -> None:
-    print(_store_of(given.daemon)[1].latest)
+    name, format = _store_of(given.daemon)
+    if given.check and Path(given.check, name).exists():
+        version_of(_enter(given.check) / name, format)
+    print(format.latest)
 
 
 def _migrate(given: argparse.Namespace) -> None:
