@@ -45,7 +45,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
 
 def _show(views: Iterable[JobView], given: argparse.Namespace) -> None:
     if given.json:
-        output.json_array(chain.from_iterable(map(_objects, views)))
+        output.json_array(chain.from_iterable(map(as_objects, views)))
     else:
         now = time.time()
         output.table(_HEADER, (_row(view, now) for view in views), optional=("QUEUE", "GPUS"))
@@ -74,7 +74,7 @@ def _row(view: JobView, now: float) -> tuple[str, ...]:
     )
 
 
-def _objects(view: JobView) -> Iterator[dict[str, object]]:
+def as_objects(view: JobView) -> Iterator[dict[str, object]]:
     jobs, request = view.jobs, view.request
     fields = {
         "owner": view.owner,

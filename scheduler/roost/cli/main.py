@@ -23,6 +23,7 @@ COMMANDS = {
     "drain": ("operate", "drain", "start no more jobs on some workers (operators)"),
     "pause": ("operate", "pause", "start no more jobs of a user or a queue, or on the site (operators)"),
     "resume": ("operate", "resume", "undo a drain or a pause (operators)"),
+    "simulate": ("simulate", "simulate", "replay a workload against an inventory, or compare two"),
     "verify": ("verify", "verify", "prove each limit with real jobs on the workers (operators)"),
     "store": ("store", "store", "back up, restore or migrate the head's store; the playbooks call it"),
     "pool": ("pool", "pool", "start or stop a personal pool"),

@@ -34,7 +34,7 @@ def nodes(arguments: list[str]) -> int:
         raise RoostError(f"the inventory has no worker {unknown}{did_you_mean(unknown, list(known))}")
     chosen = [known[name] for name in given.names or known]
     if given.json:
-        output.json_array(map(_object, chosen))
+        output.json_array(map(as_object, chosen))
     else:
         output.table(_HEADER, map(_row, chosen), optional=_OPTIONAL)
     if given.wait and missing:
@@ -64,7 +64,7 @@ def _counted(used: dict[str, int], total: dict[str, int]) -> str:
     return ", ".join(f"{used.get(name, 0)}/{count} {name}" for name, count in total.items()) or "-"
 
 
-def _object(node: NodeView) -> dict[str, object]:
+def as_object(node: NodeView) -> dict[str, object]:
     machine = node.machine
     return {
         "name": node.name,

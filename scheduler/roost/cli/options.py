@@ -28,8 +28,8 @@ def parser(command: str, examples: str = "") -> argparse.ArgumentParser:
     return argparse.ArgumentParser(f"roost {command}", None, description, epilog, formatter_class=_Formatter)
 
 
-def _option(parse: Callable[[str], T], *, zero: bool = False) -> Callable[[str], T]:
-    def checked(text: str) -> T:
+def checked(parse: Callable[[str], T], *, zero: bool = False) -> Callable[[str], T]:
+    def convert(text: str) -> T:
         try:
             value = parse(text)
         except RoostError as error:
@@ -38,7 +38,7 @@ def _option(parse: Callable[[str], T], *, zero: bool = False) -> Callable[[str],
             raise argparse.ArgumentTypeError("it must be more than zero")
         return value
 
-    return checked
+    return convert
 
 
 def _parse_number(text: str, signs: str = "+") -> int:
@@ -58,12 +58,12 @@ def _parse_counts(text: str) -> Counts:
     return counts
 
 
-size, duration, job_id = _option(parse_size), _option(parse_duration), _option(JobId.parse)
-count, whole_number = _option(_parse_number), _option(_parse_number, zero=True)
-delay = _option(parse_duration, zero=True)
-integer = _option(lambda text: _parse_number(text, "+-"), zero=True)
-counts = _option(_parse_counts, zero=True)
-sizes = _option(lambda text: tuple(map(size, text.split(","))))
+size, duration, job_id = checked(parse_size), checked(parse_duration), checked(JobId.parse)
+count, whole_number = checked(_parse_number), checked(_parse_number, zero=True)
+delay = checked(parse_duration, zero=True)
+integer = checked(lambda text: _parse_number(text, "+-"), zero=True)
+counts = checked(_parse_counts, zero=True)
+sizes = checked(lambda text: tuple(map(size, text.split(","))))
 
 
 def add_request_options(options: argparse.ArgumentParser, *, defaults: bool) -> None:

@@ -71,7 +71,8 @@ def _group_ids(names: tuple[str, ...]) -> frozenset[int]:
     return frozenset(found)
 
 
-def _group_names(user: str) -> tuple[str, ...]:
+def groups_of(user: str) -> tuple[str, ...]:
+    """Their names; none for a user without an account."""
     names = []
     with suppress(RoostError):
         for gid in _account(user).groups:
@@ -83,4 +84,4 @@ def _group_names(user: str) -> tuple[str, ...]:
 name_of = _Cached(user_name)
 account = _Cached(_account)
 group_ids = _Cached(_group_ids)
-group_names = _Cached(_group_names)
+group_names = _Cached(groups_of)

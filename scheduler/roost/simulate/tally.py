@@ -3,7 +3,8 @@
 from array import array
 from collections import Counter, defaultdict
 from math import ceil, fsum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from roost.config.settings import HeadSettings
 from roost.model.spec import Chunk
@@ -14,7 +15,7 @@ _STEPS = 4096
 _KINDS_OF_REFUSAL = 1000
 
 
-class Waits(NamedTuple):
+class Waits(Struct):
     jobs: int
     mean: float
     median: float
