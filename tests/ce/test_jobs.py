@@ -113,7 +113,7 @@ def test_kill_and_clean(alice, site):
 
 def test_a_job_that_fits_no_worker_is_told_so(alice):
     job = alice.submit(resources="<SlotRequirement><NumberOfSlots>64</NumberOfSlots></SlotRequirement>")
-    assert "64" in alice.reach(job, "QUEUING")["OtherMessages"][0]
+    assert "no worker has 64 CPUs" in str(alice.reach(job, "FAILED"))
     alice.act("clean", job)
 
 

@@ -161,15 +161,14 @@ def test_listings_span_pages(pool):
     assert len(pool.roost("history", "--limit=4500").stdout.splitlines()) == 4501
 
 
-def test_requirements_see_properties_and_why_explains(pool):
+def test_requirements_see_properties_and_impossible_ones_are_refused(pool):
     assert (
         pool.sh("echo yes", "--requirements", 'Site == "TEST" && OpSys == "LINUX" && Memory > 512').stdout
         == "yes\n"
     )
-    done = pool.roost("submit", "--requirements", "HasUnicorn", "-", input="true\n")
-    assert "cannot start on the site as it is" in done.stderr
-    why = pool.roost("why", done.stdout.strip()).stdout
-    assert "waiting: no suitable worker meets the requirements HasUnicorn" in why
+    done = pool.roost("submit", "--requirements", "HasUnicorn", "-", input="true\n", check=False)
+    assert "cannot run: no suitable worker meets the requirements HasUnicorn" in done.stderr
+    assert (done.returncode, pool.jobs()) == (1, [])
 
 
 def test_a_job_that_requests_nothing_gets_a_cores_share(pool):

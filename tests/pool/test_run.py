@@ -56,7 +56,8 @@ def test_failures_have_a_shells_exit_codes(pool, command, status, message):
 
 def test_a_job_that_no_worker_could_run_is_refused(pool):
     done = pool.roost("run", "--cpus=5", "--", "true", check=False)
-    assert (done.returncode, done.stderr) == (125, "roost: the job cannot run: no worker has 5 CPUs\n")
+    assert done.returncode == 125
+    assert done.stderr.startswith("roost: the job cannot run: no worker has 5 CPUs; it could run with 4 CPUs")
     assert pool.jobs() == []
 
 

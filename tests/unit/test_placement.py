@@ -1,41 +1,13 @@
 """Which job starts, and where."""
 
 import pytest
+from tests.support.site import Site, machine
 
-from roost.config.settings import HeadSettings
-from roost.core.admission import admit
-from roost.core.scheduler import Scheduler
 from roost.model import template
 from roost.model.errors import RoostError
-from roost.model.job import JobId, Outcome, State, Submission
-from roost.model.node import Machine, Sharing
-from roost.model.orders import Start
-from roost.model.spec import Chunk, ExitPolicy, JobArray, JobSpec, Route
+from roost.model.job import JobId, Outcome, State
+from roost.model.spec import Chunk, ExitPolicy, Route
 from roost.model.units import GIB
-
-
-class Site:
-    def __init__(self, **machines):
-        self.scheduler = Scheduler(HeadSettings())
-        self.scheduler.host_joined("login")
-        for name, machine in machines.items():
-            self.scheduler.node_joined(name, machine, [], 0)
-
-    def submit(self, count=1, owner="ann", rows=(), **spec):
-        arrays = [JobArray(JobSpec("/", "x", **spec), count, rows)]
-        submission = Submission(self.scheduler.ledger.next_id(), owner, "login", 0, arrays, owner, "site")
-        self.scheduler.submit(admit(submission, self.scheduler.settings))
-
-    def starts(self):
-        self.scheduler.place(0, 1000)
-        return [(node, order) for node, order in self.scheduler.take_orders() if isinstance(order, Start)]
-
-    def nodes(self):
-        return [node for node, _ in self.starts()]
-
-
-def machine(cpus=1, memory=8, shared=(), domain="site", **attributes):
-    return Machine(Chunk(cpus, memory * GIB, 100 * GIB), attributes, Sharing(shared, domain))
 
 
 def test_rank_chooses_among_the_nodes_that_requirements_leave():

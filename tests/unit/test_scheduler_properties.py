@@ -17,6 +17,7 @@ from roost.model.node import Machine, Pause, Scope, Sharing
 from roost.model.orders import Deliver, Forget, Start, Stop
 from roost.model.spec import Chunk, ExitPolicy, JobArray, JobSpec, Route
 from roost.model.units import GIB
+from roost.policy import search
 from roost.store.queue import QueueStore, prepare
 
 MACHINES = {
@@ -57,9 +58,7 @@ class Site(RuleBasedStateMachine):
 
     @rule()
     def restart_head(self):
-        saved = self.store.load()
-        self.scheduler = Scheduler(HeadSettings(lease=Duration(10)), saved.last_submission, saved.last_event)
-        self.scheduler.restore(saved.submissions, saved.ranges, saved.machines, saved.pauses)
+        self.scheduler = Scheduler(HeadSettings(lease=Duration(10)), self.store.load())
         self.scheduler.host_joined("login")
         self.connected = set()
 
@@ -128,7 +127,7 @@ class Site(RuleBasedStateMachine):
 
     def settle(self):
         """What the head's engine and the workers do."""
-        while self.scheduler.place(0, 3) or self.scheduler.ledger.changes or self.scheduler.orders:
+        while self.scheduler.place(0, 3) or self.scheduler.ledger.changes or self.scheduler.attempts.orders:
             changes = self.scheduler.ledger.take_changes()
             self.store.commit(prepare(changes))
             for view in changes.finished:
@@ -167,10 +166,10 @@ class Site(RuleBasedStateMachine):
 
     @invariant()
     def no_waiting_job_would_fit(self):
-        scheduler = self.scheduler
-        for line in scheduler.backlog.lines.values():
-            paused = {Scope("site"), Scope("user", line.owner)} & set(scheduler.pauses)
-            assert paused or not line.matcher.best(scheduler.fleet, None, 0)
+        scheduler, board = self.scheduler, self.scheduler.board
+        for line in board.backlog.lines():
+            paused = {Scope("site"), Scope("user", line.party.account.user)} & set(scheduler.pauses)
+            assert paused or not search.best(board, line.shape, line.party, 0)
 
     def teardown(self):
         """Left in peace, every job finishes."""

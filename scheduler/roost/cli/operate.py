@@ -50,8 +50,13 @@ def drain(arguments: list[str]) -> int:
     with Client() as client:
         for name in given.nodes:
             client.pause(Scope("node", name), given.reason, given.deadline)
-        while given.wait and any(node.used_cpus for node in client.nodes() if node.name in given.nodes):
+        while given.wait and any(node.active for node in client.nodes() if node.name in given.nodes):
             time.sleep(0.5)
+        for node in client.nodes() if given.wait else ():
+            if node.lost and node.name in given.nodes:
+                output.complain(
+                    f"{node.name} is silent, and may still be running jobs that are lost: {node.lost}"
+                )
     return 0
 
 
@@ -72,7 +77,7 @@ def resume(arguments: list[str]) -> int:
     _add_scopes(parser, required=False)
     given = parser.parse_args(arguments)
     if not (scopes := [*(Scope("node", name) for name in given.nodes), *_scopes(given)]):
-        parser.error("name a node, --user or --site")
+        parser.error("name a node, --user, --queue or --site")
     with Client() as client:
         for scope in scopes:
             client.resume(scope)
@@ -82,8 +87,11 @@ def resume(arguments: list[str]) -> int:
 def _add_scopes(parser: argparse.ArgumentParser, *, required: bool) -> None:
     choice = parser.add_mutually_exclusive_group(required=required)
     choice.add_argument("--user", action="append", default=[], metavar="NAME", help="that user's jobs")
+    choice.add_argument("--queue", action="append", default=[], metavar="NAME", help="that queue's jobs")
     choice.add_argument("--site", action="store_true", help="all jobs")
 
 
 def _scopes(given: argparse.Namespace) -> list[Scope]:
-    return [Scope("site")] if given.site else [Scope("user", name) for name in given.user]
+    if given.site:
+        return [Scope("site")]
+    return [Scope("user", name) for name in given.user] + [Scope("queue", name) for name in given.queue]

@@ -26,6 +26,10 @@ _STEPS = {
     "requeue": "queued again",
     "lose": "lost",
     "find": "found running",
+    "suspend": "suspended",
+    "continue": "continued",
+    "edit": "edited",
+    "resize": "its worker answered",
 }
 
 
@@ -42,12 +46,31 @@ def why(arguments: list[str]) -> int:
     if explanation:
         print("\nWorkers that")
         output.table((), ((condition, str(left)) for condition, left in explanation.steps), "  ")
+        if explanation.advice:
+            print(printable(f"\nSmallest change: {explanation.advice}"))
+        if not explanation.hopeless:
+            print(f"{'' if explanation.advice else chr(10)}Estimated start: {_start(explanation.start)}")
     print()
     output.table((), _facts(found.view, found.spec))
     if found.events:
         print()
         output.table((), map(_step, found.events))
     return 0
+
+
+def _start(when: float | None) -> str:
+    if when is None:
+        return "unknown"
+    left = when - time.time()
+    return (
+        f"{_time(when)}, in {format_duration(left if left < 3600 else left // 60 * 60)}"
+        if left >= 1
+        else "now"
+    )
+
+
+def _time(when: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(when, 1 << 37)))
 
 
 def _facts(view: JobView, spec: JobSpec | None) -> list[tuple[str, str]]:
@@ -71,6 +94,15 @@ def _facts(view: JobView, spec: JobSpec | None) -> list[tuple[str, str]]:
             f"{limit}, ran {format_duration(run_time(jobs, time.time()))}" if jobs.attempt else limit,
         ),
     ]
+    optional = {
+        "GPUs": f"{request.gpus} {request.gpu_type}" if request.gpus else "",
+        "Resources": ", ".join(f"{count} {name}" for name, count in request.resources),
+        "Licences": ", ".join(f"{count} {name}" for name, count in view.licences),
+        "Queue": view.queue,
+        "Group": view.group,
+        "Reservation": view.reservation,
+    }
+    facts += [(name, value) for name, value in optional.items() if value]
     if spec:
         command = shlex.join((spec.executable, *spec.arguments)).replace(template.SANDBOX, "$ROOST_SANDBOX")
         where = (
@@ -85,6 +117,8 @@ def _step(event: Event) -> tuple[str, str]:
     step = _STEPS.get(event.cause, event.cause)
     if event.cause == "start":
         step += f" on {jobs.node}, attempt {jobs.attempt}"
-    elif jobs.reason:
+    elif event.cause == "resize" and jobs.reason.startswith("edited"):
+        step = "its worker has made the change"
+    elif jobs.reason and (event.cause != "edit" or jobs.reason.startswith(step)):
         step = jobs.reason if jobs.reason.startswith(step) else f"{step}: {jobs.reason}"
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(jobs.since)), step
+    return _time(jobs.since), step

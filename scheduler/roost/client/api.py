@@ -102,9 +102,9 @@ class Client:
     def reservations(self) -> dict[str, Reservation]:
         return self._call(calls.ListReservations(), calls.Reservations).reservations
 
-    def reserve(self, name: str, reservation: Reservation | None) -> None:
-        """For operators. None removes it."""
-        self._call(calls.SetReservation(name, reservation), calls.Done)
+    def reserve(self, name: str, reservation: Reservation | None, *, force: bool = False) -> None:
+        """For operators. None removes it. Only with `force` may it cut running jobs short."""
+        self._call(calls.SetReservation(name, reservation, force), calls.Done)
 
     def _call(self, request: calls.Message, reply: type[T], *, patient: bool = False) -> T:
         call = calls.Call(Raw(encode(request)), self._on_behalf, patient, self._identities)

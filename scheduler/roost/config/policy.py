@@ -14,7 +14,7 @@ from roost.config.base import Duration, Settings, Size, doc, refuse_zero
 from roost.model.errors import RoostError, did_you_mean
 from roost.model.hostlist import host_list
 from roost.model.node import Property
-from roost.model.spec import NAME
+from roost.model.spec import NAME, Chunk
 
 Number = Annotated[int, Meta(ge=0, lt=1 << 31)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
@@ -93,7 +93,7 @@ class Queue(Limits, frozen=True, kw_only=True):
 class Group(Limits, frozen=True, kw_only=True):
     #: Relative to its siblings.
     share: Annotated[float, Meta(gt=0, le=1e12)] = 1
-    #: The most that it may use, in percent of the CPUs of the workers that are up.
+    #: The most that it may use, in percent of the CPUs of the site's workers.
     cap: Annotated[float, Meta(gt=0, le=100)] | None = None
     per_user: Limits = Limits()
     #: Its members. `identities` are regular expressions, for a whole grid subject or attribute.
@@ -111,6 +111,11 @@ class Weights(Part, frozen=True, kw_only=True):
     #: For each GB.
     memory: Weight = 0.25
     gpu: Weight = 8.0
+
+    def of(self, chunk: Chunk) -> int:
+        """In thousandths, so that sums stay exact."""
+        size = max(chunk.cpus * self.cpu, chunk.memory / (1 << 30) * self.memory)
+        return round(1000 * (size + chunk.gpus * self.gpu))
 
 
 class PlannedReservation(Part, frozen=True, kw_only=True):

@@ -11,37 +11,50 @@ from roost.core import ads
 from roost.core.ledger import Entry
 from roost.model import limits, template
 from roost.model.errors import RoostError
-from roost.model.job import Jobs, State, Submission
-from roost.model.spec import Chunk, JobArray, JobSpec
-from roost.model.units import MIB, format_size
+from roost.model.job import Caller, Jobs, State, Submission
+from roost.model.spec import NAME, Counts, JobArray, JobSpec
+from roost.model.units import format_size
 from roost.policy.demand import expression
+from roost.policy.rules import Rules
 
 _HEADS_OWN = {"owner", "clusterid", "procid", "qdate", "numjobstarts", "numjobcompletions", "lastremotehost"}
 _PLACEHOLDER = re.compile("\0(id|index|sandbox|[0-9]{1,4})\0")
 
 
-def admit(submission: Submission, settings: HeadSettings) -> Entry:
-    """Raises RoostError, having changed nothing, unless every job is acceptable."""
-    arrays = submission.arrays
+def admit(
+    submission: Submission,
+    settings: HeadSettings | Rules,
+    caller: Caller | None = None,
+    *,
+    trusted: bool = False,
+) -> Entry:
+    """Raises RoostError, having changed nothing, unless every job is acceptable.
+
+    Without a caller, only the owner's name counts for membership. If `trusted`, any group or queue will do.
+    """
+    arrays, owner = submission.arrays, submission.owner
+    rules = settings if isinstance(settings, Rules) else Rules(settings)
+    caller = None if trusted else caller or Caller(owner, -1)
     if not arrays:
         raise RoostError("there are no jobs to submit")
     if sum(array.count for array in arrays) > limits.JOBS_PER_SUBMISSION:
         raise RoostError(f"a submission is limited to {limits.JOBS_PER_SUBMISSION:,} jobs")
     _check_variety(len(arrays))
-    entry = Entry(replace(submission, arrays=[_with_defaults(array, settings) for array in arrays]))
+    settled = [replace(array, spec=settle(array.spec, owner, caller, rules)) for array in arrays]
+    entry = Entry(replace(submission, arrays=settled))
     for position, array in enumerate(entry.submission.arrays):
         _check_array(array)
         first, stop = entry.firsts[position : position + 2]
         state, reason = (State.HELD, "submitted on hold") if array.spec.hold else (State.WAITING, "")
         whole = Jobs(submission.id, first, stop, position, state, submission.submitted, reason)
-        _check_expressions(entry, whole)
+        check_expressions(entry, whole)
         if array.count == 1 or ads.members_ask_alike(entry, whole):
             entry.ranges.append(whole)
             continue
         _check_variety(len(entry.ranges) + array.count)
         for index in range(first, stop):
             entry.ranges.append(replace(whole, first=index, stop=index + 1))
-            _check_expressions(entry, entry.ranges[-1])
+            check_expressions(entry, entry.ranges[-1])
     return entry
 
 
@@ -52,24 +65,36 @@ def _check_variety(count: int) -> None:
         )
 
 
-def _with_defaults(array: JobArray, settings: HeadSettings) -> JobArray:
-    spec = array.spec
+def settle(spec: JobSpec, owner: str, caller: Caller | None, rules: Rules) -> JobSpec:
+    """The job with its request in standard form, and its group, queue and defaults."""
     if len(spec.chunks) != 1:
         raise RoostError("a job runs on one host, so it must have exactly one chunk")
-    asked = spec.chunks[0]
-    chunk = Chunk(
-        asked.cpus,
-        _whole_megabytes(asked.memory or (settings.default_memory or 0) * asked.cpus),
-        _whole_megabytes(asked.disk or (settings.default_disk or 0) * asked.cpus),
-    )
-    walltime = spec.walltime or int(settings.default_walltime or 0)
-    if (chunk, walltime) == (asked, spec.walltime):
-        return array
-    return replace(array, spec=replace(spec, chunks=(chunk,), walltime=walltime))
+    if len(spec.name) > limits.NAME_CHARACTERS:
+        raise RoostError(f"a job's name is limited to {limits.NAME_CHARACTERS} characters")
+    chunk = spec.chunks[0]
+    if chunk.gpu_type or chunk.resources or spec.licences:
+        gpu_type = _name(chunk.gpu_type, "type of GPU") if chunk.gpu_type and chunk.gpus else ""
+        chunk = replace(chunk, gpu_type=gpu_type, resources=_counts(chunk.resources, "resource"))
+        spec = replace(spec, chunks=(chunk,), licences=_counts(spec.licences, "licence"))
+    for what in ("queue", "group", "reservation"):
+        if len(name := getattr(spec, what)) > limits.NAME_CHARACTERS or template.MARK in name:
+            raise RoostError(
+                f"the jobs of an array need one {what}, of at most {limits.NAME_CHARACTERS} characters"
+            )
+    return spec if spec.test_node else rules.accept(spec, owner, caller)
 
 
-def _whole_megabytes(size: int) -> int:
-    return min(-(-size // MIB) * MIB, (1 << 60) - MIB)
+def _counts(counts: Counts, what: str) -> Counts:
+    found = {_name(name, what): count for name, count in counts}
+    if len(found) < len(counts) or len(found) > limits.COUNTED_NAMES:
+        raise RoostError(f"a job may name each {what} once, and at most {limits.COUNTED_NAMES} of them")
+    return tuple(sorted(found.items()))
+
+
+def _name(name: str, what: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise RoostError(f"{name[:100]!r} is not the name of a {what}")
+    return name.lower()
 
 
 def _check_array(array: JobArray) -> None:
@@ -88,8 +113,6 @@ def _check_array(array: JobArray) -> None:
         raise RoostError(
             f"a job, with its script and environment, is limited to {format_size(limits.JOB_BYTES)}"
         )
-    if len(spec.name) > limits.NAME_CHARACTERS:
-        raise RoostError(f"a job's name is limited to {limits.NAME_CHARACTERS} characters")
     if not spec.executable or not spec.folder.startswith(("/", template.MARK)):
         raise RoostError("a job needs an executable and an absolute folder")
     if any(not name or "=" in name for name in spec.environment):
@@ -98,7 +121,9 @@ def _check_array(array: JobArray) -> None:
         raise RoostError(f"the head sets the attribute {claimed}; a job cannot")
     if template.MARK in "".join(spec.route.needs):
         raise RoostError("the jobs of an array must all need the same shared paths")
-    if spec.attached and (array.count > 1 or spec.hold or spec.on_exit.retries or spec.on_exit.finish_if):
+    policy = spec.on_exit
+    again = policy.retries or policy.finish_if or policy.retry_memory or policy.retry_disk
+    if spec.attached and (array.count > 1 or spec.hold or again):
         raise RoostError("a job that is attached to its client runs at once, alone and only once")
     if spec.test_node and (array.count > 1 or spec.hold or spec.route.needs or not spec.walltime):
         raise RoostError("a test job runs at once and alone, has a walltime, and needs no shared path")
@@ -127,7 +152,7 @@ def _expressions(spec: JobSpec) -> dict[str, str]:
     return {name: text for name, text in built_in.items() if text} | own
 
 
-def _check_expressions(entry: Entry, jobs: Jobs) -> None:
+def check_expressions(entry: Entry, jobs: Jobs) -> None:
     for name, text in _expressions(entry.template(jobs)).items():
         try:
             expression(template.fill(text, entry.values(jobs)))

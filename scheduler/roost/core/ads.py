@@ -1,9 +1,13 @@
 """A job as its own expressions see it."""
 
+from roost import classad
 from roost.core.ledger import Entry
 from roost.model import template
-from roost.model.job import Jobs
-from roost.policy.demand import Demand, Fact, names_used
+from roost.model.job import Jobs, State
+from roost.policy.demand import Demand, Fact, job_ad, names_used
+
+#: HTCondor's JobStatus, where it is not 2 for running.
+_STATUS = {State.WAITING: 1, State.HELD: 5, State.SUSPENDED: 7}
 
 
 def facts(entry: Entry, jobs: Jobs) -> dict[str, Fact]:
@@ -29,13 +33,31 @@ def attributes(entry: Entry, jobs: Jobs) -> dict[str, str]:
     return {name.lower(): text for name, text in filled.items()}
 
 
-def demand(entry: Entry, jobs: Jobs) -> Demand:
+def for_constraints(entry: Entry, jobs: Jobs) -> classad.Ad:
+    """The range's first job, as an expression that selects jobs sees it."""
+    spec = entry.template(jobs)
+    known: dict[str, Fact] = {
+        **facts(entry, jobs),
+        "jobstatus": _STATUS.get(jobs.state, 2),
+        "queue": spec.queue,
+        "accountinggroup": spec.group,
+        "walltime": spec.walltime,
+    }
+    if jobs.on_node:
+        known["remotehost"] = f"slot1@{jobs.node}"
+    return job_ad(
+        attributes(entry, jobs), known, jobs.grant if jobs.on_node and jobs.grant else spec.chunks[0]
+    )
+
+
+def demand(entry: Entry, jobs: Jobs, queue: str) -> Demand:
     spec = entry.template(jobs)
     needs = spec.route.needs
     domain = entry.submission.shared_domain if needs else ""
     host = "" if spec.route.in_place and not spec.route.moved and not spec.attached else entry.submission.host
+    rest = (needs, domain, host, spec.walltime, queue, spec.licences, spec.reservation)
     if not spec.requirements and not spec.rank:
-        return Demand(spec.chunks[0], needs=needs, shared_domain=domain, host=host)
+        return Demand(spec.chunks[0], "", "", (), (), *rest)
     requirements, rank = template.fill((spec.requirements, spec.rank), entry.values(jobs))
     own = attributes(entry, jobs)
     names = names_used((requirements, rank), own)
@@ -45,15 +67,13 @@ def demand(entry: Entry, jobs: Jobs) -> Demand:
         rank,
         tuple(item for item in own.items() if names is None or item[0] in names),
         tuple(item for item in facts(entry, jobs).items() if names is None or item[0] in names),
-        needs,
-        domain,
-        host,
+        *rest,
     )
 
 
 def members_ask_alike(entry: Entry, jobs: Jobs) -> bool:
     """Whether every job of the range has the demand of its first."""
-    spec, asked = entry.template(jobs), demand(entry, jobs)
+    spec, asked = entry.template(jobs), demand(entry, jobs, "")
     used = dict(asked.attributes)
     texts = [
         spec.requirements,

@@ -1,12 +1,17 @@
 """What becomes of a job when an attempt ends."""
 
+from msgspec.structs import replace
+
 from roost import classad
 from roost.core import ads
 from roost.core.ledger import Entry
 from roost.core.transitions import Trigger
 from roost.model import template
 from roost.model.job import Jobs, Outcome, State
+from roost.model.spec import Edit
+from roost.model.units import format_size
 from roost.policy.demand import Fact, expression, job_ad
+from roost.policy.rules import whole_megabytes
 
 #: A job whose attempts nodes have cut short this many times in a row is held.
 MAX_INTERRUPTIONS = 10
@@ -28,6 +33,15 @@ def judge(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigg
     return trigger, jobs.reason if jobs.intent and trigger == "requeue" else reason
 
 
+def more(entry: Entry, jobs: Jobs, outcome: Outcome) -> Edit | None:
+    """The next size, for a job that ran out of memory or disk and asked to be given more."""
+    if outcome.kind != "failed" or outcome.cause not in ("memory", "disk"):
+        return None
+    sizes = getattr(entry.template(jobs).on_exit, f"retry_{outcome.cause}")
+    larger = [whole_megabytes(size) for size in sizes if size > getattr(jobs.grant, outcome.cause)]
+    return replace(Edit(), **{outcome.cause: min(larger)}) if larger else None
+
+
 def _verdict(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Trigger, str]:
     match outcome.kind:
         case "exited":
@@ -35,6 +49,8 @@ def _verdict(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Tr
                 return _after_exit(entry, jobs, outcome, now)
             except classad.ClassAdSyntaxError as error:
                 return "hold", f"its exit policy is not valid with this job's values: {error}"
+        case "failed" if larger := more(entry, jobs, outcome):
+            return "retry", f"{outcome.reason}; trying again with {format_size(larger.given[outcome.cause])}"
         case "failed":
             return "fail", outcome.reason
         case "refused" | "undelivered":

@@ -5,42 +5,81 @@ from itertools import pairwise
 
 from roost.core.scheduler import Scheduler
 from roost.model.job import FINAL, Jobs, State
+from roost.model.spec import Chunk
+from roost.policy.board import Board
+from roost.policy.fleet import extras_of
+from roost.policy.quotas import Quota
+
+_ON_NODE = (State.RUNNING, State.SUSPENDED, State.STOPPING, State.LOST)
 
 
 def check(scheduler: Scheduler) -> None:
-    waiting = 0
-    placed: dict[str, list[Jobs]] = {}
-    charged: dict[str, list[Jobs]] = {}
-    cpus: Counter[str] = Counter()
+    board, moves = scheduler.board, scheduler.moves
+    waiting, placed = 0, 0
+    held: dict[str, list[Chunk]] = {}
+    quotas: Counter[Quota] = Counter()
     for entry in scheduler.ledger.entries.values():
         assert entry.ranges, "a finished submission is kept"
         assert all(a.stop <= b.first for a, b in pairwise(entry.ranges)), "ranges overlap or are out of order"
         for jobs in entry.ranges:
+            spec = entry.template(jobs)
+            party = moves.party(entry.submission.owner, spec)
             assert entry.firsts[jobs.array] <= jobs.first < jobs.stop <= entry.firsts[jobs.array + 1]
-            assert jobs.state not in FINAL
-            assert (jobs.intent is not None) == (jobs.state is State.STOPPING)
-            assert jobs.on_node == (jobs.kept or jobs.state in (State.RUNNING, State.STOPPING, State.LOST))
+            _check_state(jobs)
             if jobs.state is State.WAITING:
                 waiting += 1
-                assert any(member is jobs for member in scheduler.backlog.line_of(jobs).members.values())
-            if jobs.on_node:
-                assert jobs.grant
-                assert jobs.stop == jobs.first + 1, "an attempt covers several jobs"
-                assert scheduler.placed[jobs.node][jobs.attempt_id] is jobs
-                placed.setdefault(jobs.node, []).append(jobs)
-                if not entry.template(jobs).test_node:
-                    charged.setdefault(jobs.node, []).append(jobs)
-                    cpus[entry.submission.owner] += 0 if jobs.kept else jobs.grant.cpus
-    assert waiting == len(scheduler.backlog)
-    assert +cpus == +scheduler.running_cpus
-    assert {name: len(a) for name, a in placed.items()} == {
-        name: len(a) for name, a in scheduler.placed.items()
-    }
-    for name, node in scheduler.fleet.nodes.items():
-        grants = [(jobs.grant, not jobs.kept) for jobs in charged.get(name, []) if jobs.grant]
-        assert node.used == (
-            sum(grant.cpus * active for grant, active in grants),
-            sum(grant.memory * active for grant, active in grants),
-            sum(grant.disk for grant, _ in grants),
+                line = board.backlog.line_of(jobs, spec.priority)
+                assert (line.party, line.shape.demand) == moves.asks(entry, jobs)
+                assert any(member is jobs for member in board.backlog.members(line).values())
+            if not jobs.on_node:
+                quotas.update(dict.fromkeys(party.waiting_quotas, jobs.stop - jobs.first))
+                continue
+            placed += 1
+            assert jobs.grant
+            assert scheduler.placed[jobs.node][jobs.attempt_id] is jobs
+            if not spec.test_node:
+                held.setdefault(jobs.node, []).append(
+                    board.fleet.nodes[jobs.node].tenants[jobs.attempt_id].holds
+                )
+                quotas.update({} if jobs.kept else dict(party.loads(jobs.grant, spec.licences)))
+    assert waiting == len(board.backlog)
+    assert placed == sum(map(len, scheduler.placed.values()))
+    for claim in board.claims.all:
+        quotas.update(dict(claim.line.party.loads(claim.grant, claim.line.shape.demand.licences)))
+    assert all(quota.used == quotas[quota] for quota in board.parties.quotas())
+    _check_nodes(board, held)
+    _check_lines(board)
+
+
+def _check_state(jobs: Jobs) -> None:
+    assert jobs.state not in FINAL
+    assert (jobs.intent is not None) == (jobs.state is State.STOPPING)
+    assert jobs.on_node == (jobs.kept or jobs.state in _ON_NODE)
+    assert not jobs.on_node or jobs.stop == jobs.first + 1, "an attempt covers several jobs"
+    if jobs.state not in (State.STOPPING, State.LOST):
+        assert (jobs.suspended_at is not None) == (jobs.state is State.SUSPENDED)
+
+
+def _check_nodes(board: Board, held: dict[str, list[Chunk]]) -> None:
+    for name, node in board.fleet.nodes.items():
+        grants = held.get(name, [])
+        assert len(grants) == len(node.tenants)
+        assert node.used == tuple(
+            sum(getattr(grant, what) for grant in grants) for what in ("cpus", "memory", "disk")
         )
+        extras = sum((Counter(dict(extras_of(grant))) for grant in grants), Counter[str]())
+        assert +Counter(node.used_extras) == extras
         assert min(node.room) >= 0, f"{name} is oversubscribed"
+        assert node.owed == sum(t.grant.cpus for t in node.tenants.values() if t.phase == "suspended")
+        assert not node.kind or node.is_open == any(entry[2] is node for entry in node.kind.open)
+        assert node.takes_jobs or not node.claims
+    assert board.shares.root.cpus == sum(node.used[0] for node in board.fleet.nodes.values())
+
+
+def _check_lines(board: Board) -> None:
+    for line in board.backlog.lines():
+        members = board.backlog.members(line)
+        assert line.turn == min(members)
+        assert line.count == sum(jobs.stop - jobs.first for jobs in members.values())
+        assert line.claims == len(board.claims.of(line)) <= line.count
+    assert all(claim.line.count for claim in board.claims.all), "a claim has outlived its jobs"

@@ -1,6 +1,7 @@
 """The unfinished jobs of each submission, and the changes that the store has yet to commit."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -8,8 +9,9 @@ from operator import attrgetter
 
 from roost.model import template
 from roost.model.job import FINAL, Event, JobId, Jobs, JobView, State, Submission
-from roost.model.node import Machine, Pause, Scope
+from roost.model.node import Machine, Pause, Reservation, Scope
 from roost.model.spec import JobSpec
+from roost.policy.shares import Records
 
 _stop = attrgetter("stop")
 
@@ -27,9 +29,27 @@ class Changes:
     machines: dict[str, Machine] = field(default_factory=dict)
     #: None: lifted.
     pauses: dict[Scope, Pause | None] = field(default_factory=dict)
+    reservations: dict[str, Reservation | None] = field(default_factory=dict)
+    usage: Records = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.live or self.machines or self.logged or self.pauses)
+        return bool(
+            self.live or self.machines or self.logged or self.pauses or self.reservations or self.usage
+        )
+
+
+@dataclass
+class Snapshot:
+    """What a store holds. Ranges come in order."""
+
+    last_submission: int = 0
+    last_event: int = 0
+    submissions: Iterable[Submission] = ()
+    ranges: Iterable[Jobs] = ()
+    machines: dict[str, Machine] = field(default_factory=dict)
+    pauses: dict[Scope, Pause] = field(default_factory=dict)
+    reservations: dict[str, Reservation] = field(default_factory=dict)
+    usage: Records = field(default_factory=dict)
 
 
 class Entry:
@@ -44,7 +64,8 @@ class Entry:
         self.ranges: list[Jobs] = []
 
     def template(self, jobs: Jobs) -> JobSpec:
-        return self.submission.arrays[jobs.array].spec
+        spec = self.submission.arrays[jobs.array].spec
+        return jobs.edit.apply(spec) if jobs.edit else spec
 
     def values(self, jobs: Jobs) -> dict[str, str]:
         """What the placeholders stand for in the range's first job."""
@@ -64,7 +85,8 @@ class Entry:
                 values = dict.fromkeys(values, "*") | {template.ID: values[template.ID]}
             name = template.fill(name, values)
         name = name if spec.name else name.rpartition("/")[2]
-        request = jobs.grant or spec.chunks[0]
+        edited_since = jobs.edit and jobs.state in (State.WAITING, State.HELD) and not jobs.on_node
+        request = jobs.grant if jobs.grant and not edited_since else spec.chunks[0]
         return JobView(
             copy(jobs),
             submission.owner,
@@ -74,6 +96,8 @@ class Entry:
             spec.walltime,
             spec.queue,
             spec.group,
+            spec.licences,
+            spec.reservation,
         )
 
 

@@ -1,140 +1,150 @@
-"""The head's state, and the only code that changes it.
+"""The head's state, and the only way to change it.
 
 Each public method applies one event. What must be stored collects in `ledger.changes`, and what workers
 must be told in `orders`; the caller sends those only once the changes are on disk.
 """
 
-from collections import Counter
-from collections.abc import Iterable
-from functools import partial
-from typing import Any
-
-from msgspec.structs import replace
+from collections.abc import Collection, Iterable
+from math import inf
 
 from roost.config.settings import HeadSettings
-from roost.core import ads, endings
-from roost.core.ledger import Entry, Ledger
-from roost.core.transitions import TABLE, Trigger
-from roost.model.job import Action, AttemptId, JobId, Jobs, Outcome, State, Submission, Usage
+from roost.core.attempts import Attempts
+from roost.core.calendar import Calendar
+from roost.core.editing import Editor
+from roost.core.ledger import Entry, Ledger, Snapshot
+from roost.core.moves import Moves
+from roost.model.job import Action, AttemptId, Caller, Explanation, JobId, Jobs, Outcome, Share, State, Usage
 from roost.model.node import Machine, Pause, Scope
-from roost.model.orders import Deliver, Forget, Order, Start, Stop
-from roost.model.spec import Chunk
-from roost.model.units import format_duration
-from roost.policy.backlog import Backlog
-from roost.policy.fleet import Fleet
+from roost.model.orders import Order
+from roost.model.spec import Chunk, Edit
+from roost.policy.board import Board, Gates
+from roost.policy.explain import explain
 from roost.policy.placement import Round
 
-_DOUBT = "the job may still be writing shared files"
-_SITE = Scope("site")
-_INTENTS = {"cancel": State.CANCELLED, "hold": State.HELD, "release": State.WAITING}
+#: Expressions over the time or free resources can come true without any node gaining room.
+_RECONSIDER_SECONDS = 10
 
 
 class Scheduler:
-    def __init__(self, settings: HeadSettings, last_submission: int = 0, last_event: int = 0) -> None:
-        self.settings = settings
-        self.ledger = Ledger(last_submission, last_event)
-        self.fleet = Fleet()
-        self.backlog = Backlog()
-        self.running_cpus: Counter[str] = Counter()
-        #: The attempts that each node has.
-        self.placed: dict[str, dict[AttemptId, Jobs]] = {}
-        self.pauses: dict[Scope, Pause] = {}
+    def __init__(self, settings: HeadSettings, saved: Snapshot | None = None) -> None:
+        """`saved` is what the store holds."""
+        saved = saved or Snapshot()
+        self.ledger = Ledger(saved.last_submission, saved.last_event)
+        self.moves = Moves(self.ledger, Board(settings, saved.usage, Gates()))
+        self.attempts = Attempts(self.moves)
+        self.calendar = Calendar(self.moves, self.attempts)
+        self.placed = self.moves.placed
+        self.pauses = saved.pauses
         #: What the nodes that are failing their checks say.
         self.sick: dict[str, str] = {}
-        self.orders: list[tuple[str, Order]] = []
-        #: For absent nodes that have attempts, how long this head has been serving without them.
-        self._silence: dict[str, float] = {}
-
-    def restore(
-        self,
-        submissions: Iterable[Submission],
-        ranges: Iterable[Jobs],
-        machines: dict[str, Machine],
-        pauses: dict[Scope, Pause],
-    ) -> None:
-        """Take up what the store holds. Ranges come in order."""
-        for name, machine in machines.items():
-            self.fleet.describe(name, machine, up=False)
-        self.ledger.entries = {submission.id: Entry(submission) for submission in submissions}
-        for jobs in ranges:
-            self.ledger.entries[jobs.submission].ranges.append(jobs)
-            self._index(jobs)
-        self._silence = dict.fromkeys(self.placed, 0.0)
-        self.pauses = pauses
-        for scope in pauses:
+        self._unconsidered = 0.0
+        self.calendar.made = saved.reservations
+        self.board.book(saved.reservations | self.calendar.planned())
+        for name, machine in saved.machines.items():
+            self.board.describe(self.board.fleet.node(name), machine)
+        for scope in self.pauses:
             self._enforce(scope)
+        self.ledger.entries = {submission.id: Entry(submission) for submission in saved.submissions}
+        for jobs in saved.ranges:
+            self.ledger.entries[jobs.submission].ranges.append(jobs)
+            self.moves.index(jobs, jobs.since)
+        for name in self.placed:
+            self.attempts.miss(name)
+
+    @property
+    def board(self) -> Board:
+        return self.moves.board
+
+    @property
+    def settings(self) -> HeadSettings:
+        return self.board.rules.settings
+
+    def configure(self, settings: HeadSettings, workers: Collection[str], now: float) -> None:
+        """Take up the inventory. Running jobs go on, whatever it says."""
+        if settings != self.settings:
+            self._rebuild(settings, now)
+        fleet = self.board.fleet
+        for node in [node for name, node in fleet.nodes.items() if name not in workers]:
+            self.board.retire(node)
+        for name in workers:
+            fleet.enlist(name)
 
     def submit(self, entry: Entry) -> None:
         """Queue what `admission.admit` has accepted."""
+        submitted = entry.submission.submitted
         self.ledger.entries[entry.submission.id] = entry
         self.ledger.changes.submissions.append(entry.submission)
         for jobs in entry.ranges:
-            self._index(jobs)
+            self.moves.index(jobs, submitted)
             self.ledger.record(jobs, "submit", None)
         for jobs in [jobs for jobs in entry.ranges if entry.template(jobs).test_node]:
             spec = entry.template(jobs)
-            self._start(jobs, spec.test_node, spec.chunks[0], entry.submission.submitted)
+            self.attempts.start(jobs, spec.test_node, spec.chunks[0], submitted)
 
     def adopt(self, name: str, attempt: AttemptId, grant: Chunk, started: float) -> None:
         """After a restore: a node was given this attempt, and the store may not know."""
         found = self.ledger.find(JobId(attempt.submission, attempt.index))
         if found and found[0].attempt < attempt.number:
-            job = self._single_out(found[0], attempt.index)
+            job = self.moves.carve(found[0], attempt.index, attempt.index + 1)
             if job.state is not State.WAITING:
-                self._leave_node(job, "release" if job.state is State.HELD else "requeue", started, "")
+                self.attempts.leave_node(
+                    job, "release" if job.state is State.HELD else "requeue", started, ""
+                )
             job.attempt = attempt.number - 1
-            self._start(job, name, grant, started)
+            self.attempts.start(job, name, grant, started)
 
     def control(self, action: Action, job: JobId, reason: str, now: float) -> int:
         """Cancel, hold or release. Returns how many jobs that changed."""
         changed = 0
         for jobs in reversed(self.ledger.find(job)[:]):  # From the end, each removal is cheap.
-            if self._applies(action, jobs):
+            if _applies(action, jobs):
                 if job.index is not None:
-                    jobs = self._single_out(jobs, job.index)
+                    jobs = self.moves.carve(jobs, job.index, job.index + 1)
                 changed += jobs.stop - jobs.first
-                self._control(action, jobs, reason, now)
+                self.attempts.control(action, jobs, reason, now)
         return changed
+
+    def editor(self, edit: Edit, caller: Caller, *, is_operator: bool) -> Editor:
+        return Editor(self.moves, self.attempts, edit, caller, is_operator=is_operator)
 
     def place(self, now: float, most: int) -> bool:
         """Start up to `most` jobs. Returns whether there may be more to start."""
-        if _SITE in self.pauses:
-            return False
-        return Round(self.backlog, self.fleet, self.running_cpus, partial(self._start, now=now), now).run(
-            most
-        )
+        self.calendar.advance(now)
+        return Round(self.board, self.attempts, now, most).run()
 
-    def node_joined(self, name: str, machine: Machine, attempts: Iterable[AttemptId], now: float) -> None:
+    def next_wake(self, now: float) -> float | None:
+        """When `place` next has something to do if no event comes first."""
+        return max(self.calendar.next_edge, now) if self.calendar.next_edge < inf else None
+
+    def node_joined(
+        self,
+        name: str,
+        machine: Machine,
+        attempts: Iterable[AttemptId],
+        now: float,
+        suspended: Collection[AttemptId] = (),
+    ) -> None:
         """A worker has connected, and lists every attempt that it has."""
-        known = self.fleet.node(name).kind
-        if known is None or known.machine != machine:
+        node = self.board.fleet.enlist(name)
+        if node.kind is None or node.kind.machine != machine:
             self.ledger.changes.machines[name] = machine
-            self.backlog.unpark()
-        self.fleet.describe(name, machine, up=True)
-        self._silence.pop(name, None)
-        placed, present = dict(self.placed.get(name, {})), dict.fromkeys(attempts)
-        self.orders += [(name, Forget(attempt)) for attempt in present if attempt not in placed]
-        for attempt, jobs in placed.items():
-            if attempt not in present:
-                self._vanished(jobs, now)
-            elif jobs.state is State.LOST:
-                self._move(jobs, "find", now)
-            elif jobs.state is State.STOPPING:
-                self.orders.append((name, Stop(attempt)))
-            elif jobs.state is State.RUNNING and jobs.kept:
-                self.orders.append((name, Deliver(attempt)))
+            self.board.describe(node, machine)
+        self.board.set_state(node, up=True, barred=node.barred)
+        node.idle_since = None if node.tenants else now
+        self.attempts.reconcile(name, attempts, suspended, now)
 
     def node_left(self, name: str) -> None:
-        self.fleet.mark_absent(name)
-        if name in self.placed:
-            self._silence.setdefault(name, 0.0)
+        node = self.board.fleet.node(name)
+        self.board.set_state(node, up=False, barred=node.barred)
+        self.attempts.miss(name)
 
     def host_joined(self, name: str) -> None:
-        self.backlog.present_hosts.add(name)
-        self.backlog.unpark()
+        self.board.gates.present_hosts.add(name)
+        self.board.gates.absent_hosts.discard(name)
 
     def host_left(self, name: str) -> None:
-        self.backlog.present_hosts.discard(name)
+        self.board.gates.present_hosts.discard(name)
+        self.board.gates.absent_hosts.add(name)
 
     def node_health(self, name: str, problem: str) -> None:
         self.sick.pop(name, None)
@@ -158,167 +168,74 @@ class Scheduler:
 
     def attempt_ended(self, name: str, attempt: AttemptId, outcome: Outcome, now: float) -> None:
         """A worker repeats this until it is told to forget the attempt."""
-        jobs = self.placed.get(name, {}).get(attempt)
-        if jobs is None:
-            self.orders.append((name, Forget(attempt)))
-        elif jobs.state is not State.HELD:
-            self._end(jobs, outcome, now)
-        elif outcome.kind != "undelivered":  # An old report of failure overtook the order to deliver again.
-            self._move(jobs, "redeliver", now)
-            self._end(jobs, outcome, now)
+        self.attempts.ended(name, attempt, outcome, now)
 
     def tick(self, served: float, now: float) -> None:
         """The head has been serving for `served` more seconds."""
         self._evict_overdue(now)
-        for name in list(self._silence):
-            self._silence[name] += served
-            if self._silence[name] >= self.settings.lease:
-                del self._silence[name]
-                for jobs in list(self.placed.get(name, {}).values()):
-                    self._expire(jobs, now)
+        self.attempts.tick(served, now)
+        self._unconsidered += served
+        if self._unconsidered >= _RECONSIDER_SECONDS:
+            self._unconsidered = 0
+            self.board.reconsider(self.board.shapes.tagged("volatile"))
 
     def take_orders(self) -> list[tuple[str, Order]]:
-        orders, self.orders = self.orders, []
+        orders, self.attempts.orders = self.attempts.orders, []
         return orders
 
-    def _start(self, jobs: Jobs, node: str, grant: Chunk, now: float) -> None:
-        """Start the first job of the range."""
-        job = self._single_out(jobs, jobs.first)
-        job.exit_code = job.signal = job.usage = None
-        self._move(
-            job, "start", now, attempt=job.attempt + 1, node=node, grant=grant, started=now, on_node=True
-        )
-        entry = self.ledger.entries[job.submission]
-        submission = entry.submission
-        origin = replace(submission, arrays=[], token=""), entry.firsts[-1]
-        order = Start(job.attempt_id, submission.owner, submission.host, entry.spec(job), grant, origin)
-        self.orders.append((node, order))
+    def shares(self, now: float) -> list[Share]:
+        return self.board.shares.report(now)
 
-    def _is_test(self, jobs: Jobs) -> bool:
-        return bool(self.ledger.entries[jobs.submission].template(jobs).test_node)
+    def explain(self, jobs: Jobs, index: int, now: float) -> Explanation:
+        """Why that job of a waiting range has not started."""
+        board, priority = self.board, self.moves.spec(jobs).priority
+        line = board.backlog.line_of(jobs, priority)
+        found = explain(board, line, board.backlog.ahead_of(jobs, priority) + index - jobs.first, now)
+        demand, held_back = line.shape.demand, ""
+        if demand.host in board.gates.absent_hosts:
+            held_back = f"its files are on {demand.host}, whose agent is not connected"
+        for scope in (Scope("queue", demand.queue), Scope("user", line.party.account.user), Scope("site")):
+            if pause := self.pauses.get(scope):
+                held_back = f"{scope} is {pause.describe(scope)}"
+        return Explanation(held_back, found.steps, found.hopeless) if held_back else found
+
+    def _rebuild(self, settings: HeadSettings, now: float) -> None:
+        old = self.board
+        self.ledger.changes.usage |= (usage := old.shares.records(now))
+        board = self.moves.board = Board(settings, usage, old.gates)
+        board.fleet.enlisted = old.fleet.enlisted
+        board.book(self.calendar.made | self.calendar.planned())
+        self.calendar.next_edge = -inf
+        for name, was in old.fleet.nodes.items():
+            node = board.fleet.node(name)
+            board.describe(node, was.kind.machine if was.kind else None)
+            board.set_state(node, up=was.up, barred=was.barred)
+            node.idle_since = was.idle_since
+        for entry in self.ledger.entries.values():
+            for jobs in entry.ranges:
+                self.moves.index(jobs, now)
 
     def _enforce(self, scope: Scope) -> None:
+        board, paused = self.board, scope in self.pauses
         if scope.kind == "node":
-            self.fleet.bar(scope.name, barred=scope in self.pauses or scope.name in self.sick)
-        elif scope.kind == "user" and scope in self.pauses:
-            self.backlog.paused_owners.add(scope.name)
-        elif scope.kind == "user":
-            self.backlog.paused_owners.discard(scope.name)
-            self.backlog.unpark()
+            node = board.fleet.node(scope.name)
+            board.set_state(node, up=node.up, barred=paused or scope.name in self.sick)
+        elif scope.kind == "site":
+            board.gates.site_paused = paused
+        else:
+            names = board.gates.paused_owners if scope.kind == "user" else board.gates.paused_queues
+            (names.add if paused else names.discard)(scope.name)
 
     def _evict_overdue(self, now: float) -> None:
         for scope, pause in self.pauses.items():
             if scope.kind == "node" and pause.deadline is not None and pause.deadline <= now:
-                for jobs in list(self.placed.get(scope.name, {}).values()):
-                    if jobs.state is State.RUNNING and not jobs.kept and not self._is_test(jobs):
-                        self._stop(jobs, State.WAITING, f"{scope} was {pause.describe(scope)}", now)
+                for jobs in self.attempts.evictable(scope.name):
+                    self.attempts.evict(jobs, f"{scope} was {pause.describe(scope)}", now)
 
-    def _stop(self, jobs: Jobs, intent: State, reason: str, now: float) -> None:
-        self._move(jobs, "stop", now, reason, intent=intent)
-        self.orders.append((jobs.node, Stop(jobs.attempt_id)))
-        if not self.fleet.node(jobs.node).up and jobs.node not in self._silence:
-            self._expire(jobs, now)
 
-    def _applies(self, action: Action, jobs: Jobs) -> bool:
-        if action == "release":
-            return jobs.state in (State.HELD, State.LOST) or jobs.intent is State.HELD
-        if jobs.intent is State.CANCELLED:
-            return False
-        return action == "cancel" or State.HELD not in (jobs.state, jobs.intent)
-
-    def _control(self, action: Action, jobs: Jobs, reason: str, now: float) -> None:
-        if jobs.state is State.LOST:
-            reason += f"; {jobs.node} is silent, and {_DOUBT}"
-        if jobs.state in (State.RUNNING, State.STOPPING):
-            self._stop(jobs, _INTENTS[action], reason, now)
-        elif action == "release" and jobs.kept:
-            self._move(jobs, "redeliver", now, "delivering its output")
-            self.orders.append((jobs.node, Deliver(jobs.attempt_id)))
-            if not self.fleet.node(jobs.node).up:
-                self._silence.setdefault(jobs.node, 0.0)
-        else:
-            self._leave_node(jobs, action, now, "" if action == "release" else reason, interruptions=0)
-
-    def _end(self, jobs: Jobs, outcome: Outcome, now: float) -> None:
-        jobs.completions += outcome.kind == "exited"
-        jobs.interruptions = jobs.interruptions + 1 if outcome.kind == "interrupted" else 0
-        jobs.exit_code, jobs.signal, jobs.usage = outcome.exit_code, outcome.signal, outcome.usage
-        trigger, reason = endings.judge(self.ledger.entries[jobs.submission], jobs, outcome, now)
-        if outcome.kind == "undelivered" and trigger == "hold":
-            self._move(jobs, trigger, now, reason, kept=True, intent=None)
-        else:
-            self._leave_node(jobs, trigger, now, reason)
-
-    def _vanished(self, jobs: Jobs, now: float) -> None:
-        """The node is back without the attempt, so it is certainly not running there."""
-        if jobs.kept and jobs.intent is not State.CANCELLED:
-            self._leave_node(jobs, "fail", now, f"{jobs.node} no longer has the output that it kept")
-        else:
-            self._end(jobs, Outcome("stopped", reason=f"{jobs.node} came back without the job"), now)
-
-    def _expire(self, jobs: Jobs, now: float) -> None:
-        silent = f"{jobs.node} has been silent for {format_duration(self.settings.lease)}"
-        spec = self.ledger.entries[jobs.submission].template(jobs)
-        if jobs.state in (State.HELD, State.LOST):
-            return
-        if jobs.kept and jobs.intent is not State.CANCELLED:
-            self._move(jobs, "hold", now, f"{silent}, and has the job's output", intent=None)
-        elif not spec.route.needs:
-            self._end(jobs, Outcome("interrupted", reason=silent), now)
-        elif spec.attached or jobs.intent in (State.HELD, State.CANCELLED):
-            jobs.reason += f"; {silent}, and {_DOUBT}"
-            self._end(jobs, Outcome("interrupted", reason=f"{silent}, and {_DOUBT}"), now)
-        else:
-            self._move(
-                jobs, "lose", now, f"{silent}, and {_DOUBT}; `roost release` runs it again", intent=None
-            )
-
-    def _leave_node(self, jobs: Jobs, trigger: Trigger, now: float, reason: str, **fields: Any) -> None:
-        if jobs.on_node:
-            self.orders.append((jobs.node, Forget(jobs.attempt_id)))
-        self._move(jobs, trigger, now, reason, on_node=False, kept=False, intent=None, **fields)
-
-    def _single_out(self, jobs: Jobs, index: int) -> Jobs:
-        if jobs.first < index:
-            self._index(self.ledger.split(jobs, index))
-        if index + 1 < jobs.stop:
-            jobs = self.ledger.split(jobs, index + 1)
-            self._index(jobs)
-        return jobs
-
-    def _move(self, jobs: Jobs, trigger: Trigger, now: float, reason: str = "", **fields: Any) -> None:
-        before, after = jobs.state, TABLE[jobs.state][trigger]
-        self._unindex(jobs)
-        jobs.state, jobs.since, jobs.reason = after, now, reason
-        for name, value in fields.items():
-            setattr(jobs, name, value)
-        self._index(jobs)
-        self.ledger.record(jobs, trigger, before)
-
-    def _index(self, jobs: Jobs) -> None:
-        if jobs.state is State.WAITING:
-            entry = self.ledger.entries[jobs.submission]
-            self.backlog.add(
-                jobs, entry.submission.owner, ads.demand(entry, jobs), entry.template(jobs).priority
-            )
-        elif jobs.on_node:
-            self.placed.setdefault(jobs.node, {})[jobs.attempt_id] = jobs
-            self._charge(jobs, 1)
-
-    def _unindex(self, jobs: Jobs) -> None:
-        if jobs.state is State.WAITING:
-            self.backlog.remove(jobs)
-        elif jobs.on_node:
-            del self.placed[jobs.node][jobs.attempt_id]
-            if not self.placed[jobs.node]:
-                del self.placed[jobs.node]
-            self._charge(jobs, -1)
-
-    def _charge(self, jobs: Jobs, sign: int) -> None:
-        grant = jobs.grant
-        assert grant
-        if self._is_test(jobs):
-            return
-        amount = (0, 0, grant.disk) if jobs.kept else (grant.cpus, grant.memory, grant.disk)
-        self.fleet.charge(jobs.node, amount, sign)
-        self.running_cpus[self.ledger.entries[jobs.submission].submission.owner] += sign * amount[0]
+def _applies(action: Action, jobs: Jobs) -> bool:
+    if action == "release":
+        return jobs.state in (State.HELD, State.LOST) or jobs.intent is State.HELD
+    if jobs.intent is State.CANCELLED:
+        return False
+    return action == "cancel" or State.HELD not in (jobs.state, jobs.intent)

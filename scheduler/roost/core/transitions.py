@@ -17,6 +17,10 @@ Trigger = Literal[
     "requeue",
     "lose",
     "find",
+    "suspend",
+    "continue",
+    "edit",
+    "resize",
 ]
 
 _ENDINGS: dict[Trigger, State] = {
@@ -29,15 +33,42 @@ _ENDINGS: dict[Trigger, State] = {
     "lose": State.LOST,
 }
 
+#: "edit" is a request to change a job, and "resize" a worker's answer to it.
 TABLE: dict[State, dict[Trigger, State]] = {
-    State.WAITING: {"start": State.RUNNING, "hold": State.HELD, "cancel": State.CANCELLED},
+    State.WAITING: {
+        "start": State.RUNNING,
+        "hold": State.HELD,
+        "cancel": State.CANCELLED,
+        "edit": State.WAITING,
+    },
     State.HELD: {
         "release": State.WAITING,
         "redeliver": State.RUNNING,
         "cancel": State.CANCELLED,
         "fail": State.FAILED,
+        "edit": State.HELD,
+        "resize": State.HELD,
     },
-    State.RUNNING: {"stop": State.STOPPING, **_ENDINGS},
-    State.STOPPING: {"stop": State.STOPPING, **_ENDINGS},
-    State.LOST: {"find": State.RUNNING, "release": State.WAITING, **_ENDINGS},
+    State.RUNNING: {
+        "stop": State.STOPPING,
+        "suspend": State.SUSPENDED,
+        "edit": State.RUNNING,
+        "resize": State.RUNNING,
+        **_ENDINGS,
+    },
+    State.SUSPENDED: {
+        "stop": State.STOPPING,
+        "continue": State.RUNNING,
+        "edit": State.SUSPENDED,
+        "resize": State.SUSPENDED,
+        **_ENDINGS,
+    },
+    State.STOPPING: {"stop": State.STOPPING, "resize": State.STOPPING, **_ENDINGS},
+    State.LOST: {
+        "find": State.RUNNING,
+        "suspend": State.SUSPENDED,
+        "release": State.WAITING,
+        "resize": State.LOST,
+        **_ENDINGS,
+    },
 }

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from roost.config.daemons import HeadConfig
 from roost.model.errors import RoostError
-from roost.model.job import Caller
+from roost.model.job import Caller, Submission
 from roost.model.spec import TESTER
 
 
@@ -15,9 +15,23 @@ class Asker:
     is_operator: bool
     may_submit: bool
     may_test: bool
+    #: The host may no longer speak for this person, except to see off the jobs that came from there.
+    is_retired: bool
 
     def may_control(self, owner: str) -> bool:
-        return self.is_operator or owner == self.caller.user
+        return not self.is_retired and (self.is_operator or owner == self.caller.user)
+
+    def refusal(self) -> RoostError:
+        return RoostError(f"the inventory does not let {self.caller.user} use Roost from {self.host}")
+
+    def check_operator(self) -> None:
+        if not self.is_operator:
+            raise RoostError(
+                f"{self.caller.user} is not an operator on {self.host}; see roost_operators and roost_operator_hosts"
+            )
+
+    def has_sent(self, submission: Submission) -> bool:
+        return (submission.owner, submission.host) == (self.caller.user, self.host)
 
     def check_control(self, owner: str, job: object) -> None:
         if not self.may_control(owner):
@@ -31,6 +45,7 @@ def identify(config: HeadConfig, host: str, caller: Caller) -> Asker:
     is_root = caller.uid == 0
     is_operator = member.operators and (is_pool_owner or is_root or caller.user in config.settings.operators)
     may_test = is_operator or (member.operators and caller.user == TESTER)
-    if member.users is not None and caller.user not in member.users and not may_test:
-        raise RoostError(f"the inventory does not let {caller.user} use Roost from {host}")
-    return Asker(caller, host, is_operator, is_pool_owner or caller.uid >= config.settings.min_uid, may_test)
+    may_look = may_test or (is_root and caller.user == "root" and not is_pool_owner)
+    is_retired = member.users is not None and caller.user not in member.users and not may_look
+    may_submit = is_pool_owner or caller.uid >= config.settings.min_uid
+    return Asker(caller, host, is_operator, may_submit, may_test, is_retired)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,7 +30,9 @@ T = TypeVar("T")
 
 _STARTS_PER_COMMIT = 500
 _TICK_SECONDS = 1.0
-_TICKS_PER_RETRY = 10
+_ON_NODE = (State.RUNNING, State.SUSPENDED, State.STOPPING)
+#: How many steps of a long request are taken before placement gets a turn.
+_STEPS_PER_TURN = 100
 
 
 class WorkerLink(Link):
@@ -46,12 +48,11 @@ class Engine:
         path = Path(config.state_dir, "queue.db")
         self.store = QueueStore(path)
         try:
-            saved = self.store.load()
             self._seal_key = self.store.seal_key()
-            self.scheduler = Scheduler(config.settings, saved.last_submission, saved.last_event)
-            self.scheduler.restore(saved.submissions, saved.ranges, saved.machines, saved.pauses)
+            self.scheduler = Scheduler(config.settings, self.store.load())
         except (sqlite3.Error, DecodeError) as error:
             raise RoostError(f"{path} is damaged: {error}") from None
+        self.configure(config)
         self.workers: dict[str, WorkerLink] = {}
         #: When each host's certificate expires.
         self.expiries: dict[str, float] = {}
@@ -70,6 +71,10 @@ class Engine:
         self._reader.shutdown()
         self.store.close()
 
+    def configure(self, config: HeadConfig) -> None:
+        self.config = config
+        self.scheduler.configure(config.settings, set(self.worker_names()), time.time())
+
     def worker_names(self) -> list[str]:
         return [name for name, member in self.config.members.items() if "worker" in member.kinds]
 
@@ -81,6 +86,15 @@ class Engine:
         """Returns once everything that has happened so far is on disk."""
         self.wake()
         await self._next_commit.wait()
+
+    async def in_turns(self, steps: Iterable[T]) -> list[T]:
+        """Take the steps without holding up anything else. Returns those of their results that are true."""
+        results = []
+        for count, result in enumerate(steps, 1):
+            results += [result] if result else []
+            if not count % _STEPS_PER_TURN:
+                await asyncio.sleep(0)
+        return results
 
     async def query(self, read: Callable[[QueueStore], T]) -> T:
         """Read the store, with everything so far in it, without holding up the event loop."""
@@ -123,6 +137,8 @@ class Engine:
             done, self._next_commit = self._next_commit, asyncio.Event()
             if changes:
                 await self._commit(changes)
+            elif self._work.is_set():
+                await asyncio.sleep(0)
             for link, node, order in orders:
                 if link:
                     if isinstance(order, Start):
@@ -135,11 +151,9 @@ class Engine:
     async def keep_time(self) -> NoReturn:
         """Leases run on ticks, so time in which this process did not run does not count."""
         while True:
-            for _ in range(_TICKS_PER_RETRY):
-                await asyncio.sleep(_TICK_SECONDS)
-                self.scheduler.tick(_TICK_SECONDS, time.time())
-                self.wake()
-            self.scheduler.backlog.retry_volatile()
+            await asyncio.sleep(_TICK_SECONDS)
+            self.scheduler.tick(_TICK_SECONDS, time.time())
+            self.wake()
 
     async def _commit(self, changes: Changes) -> None:
         batch = prepare(changes)
@@ -162,7 +176,7 @@ class Engine:
     def _announce(self, changes: Changes) -> None:
         for event in changes.events:
             jobs = event.jobs
-            if jobs.state in (State.HELD, State.LOST) and event.before in (State.RUNNING, State.STOPPING):
+            if jobs.state in (State.HELD, State.LOST) and event.before in _ON_NODE:
                 log.info("job %d.%d is %s: %s", jobs.submission, jobs.first, jobs.state, jobs.reason)
         subjects: set[int | str] = {event.jobs.submission for event in changes.events}
         for subject in subjects.union(host for host, *_ in changes.to_log):

@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from roost.head.access import Asker
 from roost.head.engine import Engine
 from roost.model.errors import RoostError, did_you_mean
@@ -23,13 +25,13 @@ _EXPIRY_WARNING = 90 * _DAY
 
 def pause(engine: Engine, asker: Asker, request: calls.SetPause) -> calls.Done:
     scope, user, now = request.scope, asker.caller.user, time.time()
-    if not asker.is_operator:
-        raise RoostError(
-            f"{user} is not an operator on {asker.host}; see roost_operators and roost_operator_hosts"
-        )
+    asker.check_operator()
     workers = engine.worker_names()
     if scope.kind == "node" and scope.name not in workers and scope not in engine.scheduler.pauses:
         raise RoostError(f"the inventory has no worker {scope.name}{did_you_mean(scope.name, workers)}")
+    queues = list(engine.config.settings.queues)
+    if scope.kind == "queue" and scope.name not in queues and scope not in engine.scheduler.pauses:
+        raise RoostError(f"the site has no queue {scope.name}{did_you_mean(scope.name, queues)}")
     deadline = None if request.grace is None else now + request.grace
     engine.scheduler.set_pause(
         scope, None if request.lift else Pause(request.reason, user, now, deadline), now
@@ -42,6 +44,16 @@ def pause(engine: Engine, asker: Asker, request: calls.SetPause) -> calls.Done:
         scope,
         request.reason,
     )
+    return calls.Done()
+
+
+def reserve(engine: Engine, asker: Asker, request: calls.SetReservation) -> calls.Done:
+    asker.check_operator()
+    user, new = asker.caller.user, request.reservation
+    engine.scheduler.calendar.set(
+        request.name, new and replace(new, by=user), time.time(), force=request.force
+    )
+    log.info("operator %s on %s: %s %s", user, asker.host, "reserve" if new else "unreserve", request.name)
     return calls.Done()
 
 
@@ -68,10 +80,10 @@ def _hosts(engine: Engine) -> Iterator[tuple[str, str]]:
     if not engine.worker_names():
         yield str(Scope("site")), "the inventory has no workers"
     for name, member in engine.config.members.items():
-        if "agent" in member.kinds and name not in engine.scheduler.backlog.present_hosts:
+        if "agent" in member.kinds and name not in engine.scheduler.board.gates.present_hosts:
             yield name, "its agent is not connected"
         if "worker" in member.kinds:
-            node = engine.scheduler.fleet.node(name)
+            node = engine.scheduler.board.fleet.node(name)
             if not node.up:
                 yield name, "absent" if node.kind else "has never joined"
             elif problem := engine.scheduler.sick.get(name):

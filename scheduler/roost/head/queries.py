@@ -7,14 +7,13 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from roost.core.scheduler import Scheduler
 from roost.head.access import Asker
 from roost.head.engine import Engine
 from roost.model.errors import NoSuchJob
-from roost.model.job import JobId, Jobs, JobView, State
+from roost.model.job import JobId, Jobs, JobView, State, Submission
 from roost.model.node import NodeView, Scope
-from roost.policy.backlog import Line
-from roost.policy.explain import explain
-from roost.policy.fleet import Node
+from roost.policy.fleet import GPU
 from roost.wire import calls
 
 _PAGE = 2000
@@ -36,10 +35,18 @@ async def owner_of(engine: Engine, job: JobId) -> str:
 def unfinished(engine: Engine, asker: Asker, request: calls.ListJobs) -> calls.JobPage:
     entries = engine.scheduler.ledger.entries
     first, index = request.cursor or (0, 0)
+
+    def is_listed(submission: Submission) -> bool:
+        if asker.is_retired:
+            return asker.has_sent(submission)
+        return request.everyone or submission.owner == asker.caller.user
+
+    if asker.is_retired and not any(is_listed(entry.submission) for entry in entries.values()):
+        raise asker.refusal()
     views = (
         view
         for number in sorted(number for number in entries if number >= first)
-        if request.everyone or entries[number].submission.owner == asker.caller.user
+        if is_listed(entries[number].submission)
         for view in _live_views(engine, number, index if number == first else 0)
     )
     return _page(asker, list(islice(views, _PAGE)))
@@ -82,13 +89,7 @@ async def describe(engine: Engine, asker: Asker, job: JobId) -> calls.Descriptio
     job = JobId(job.submission, index)
     explanation = None
     if live and live[0].state is State.WAITING and asker.may_control(owner):
-        matcher = scheduler.backlog.line_of(live[0]).matcher
-        explanation = explain(matcher, _workers(engine), time.time())
-        if matcher.demand.host not in scheduler.backlog.present_hosts:
-            explanation.reason = f"its files are on {matcher.demand.host}, whose agent is not connected"
-        for scope in (Scope("user", owner), Scope("site")):
-            if pause := scheduler.pauses.get(scope):
-                explanation.reason = f"{scope} is {pause.describe(scope)}"
+        explanation = scheduler.explain(live[0], index, time.time())
     view = await _view_of(engine, job)
     if not asker.may_control(owner):
         return calls.Description(_as_seen_by(asker, view), [])
@@ -99,6 +100,7 @@ async def describe(engine: Engine, asker: Asker, job: JobId) -> calls.Descriptio
             store.submission(job.submission),
         )
     )
+    spec = view.jobs.edit.apply(spec) if view.jobs.edit else spec
     return calls.Description(view, events, spec, submission.host if submission else "", explanation)
 
 
@@ -116,31 +118,33 @@ async def wait(engine: Engine, asker: Asker, request: calls.Wait) -> calls.Waite
 
 
 def nodes(engine: Engine) -> calls.Nodes:
-    scheduler = engine.scheduler
-
-    def view(node: Node) -> NodeView:
-        scope, machine = Scope("node", node.name), node.kind.machine if node.kind else None
-        found = NodeView(node.name, "up", machine, len(scheduler.placed.get(node.name, ())), *node.used)
-        if problem := scheduler.sick.get(node.name):
-            found.state, found.reason = "unhealthy", problem
-        if pause := scheduler.pauses.get(scope):
-            found.state, found.reason = "draining" if found.used_cpus else "drained", pause.describe(scope)
-        return found if node.up else replace(found, state="absent")
-
-    return calls.Nodes([view(node) for node in _workers(engine)])
+    return calls.Nodes([_node_view(engine.scheduler, name, time.time()) for name in engine.worker_names()])
 
 
-def never_runs(engine: Engine, line: Line) -> str:
-    """Why no worker of the site could ever run the line's jobs, or nothing if one could."""
-    matcher, now = line.matcher, time.time()
-    if matcher.volatile or matcher.could_run(engine.scheduler.fleet, now):
-        return ""
-    explanation = explain(matcher, _workers(engine), now)
-    return explanation.reason if explanation.hopeless else ""
-
-
-def _workers(engine: Engine) -> list[Node]:
-    return [engine.scheduler.fleet.node(name) for name in engine.worker_names()]
+def _node_view(scheduler: Scheduler, name: str, now: float) -> NodeView:
+    node, scope, attempts = (
+        scheduler.board.fleet.node(name),
+        Scope("node", name),
+        scheduler.placed.get(name, {}),
+    )
+    found = NodeView(name, "up", node.kind.machine if node.kind else None, len(attempts), *node.used)
+    found.active = sum(tenant.phase != "staying" for tenant in node.tenants.values())
+    found.lost = sum(jobs.state is State.LOST for jobs in attempts.values())
+    extras = [(key, count) for key, count in node.used_extras.items() if count]
+    found.used_gpus = {key.removeprefix(GPU): count for key, count in extras if key.startswith(GPU)}
+    found.used_resources = {key: count for key, count in extras if not key.startswith(GPU)}
+    if node.kind:
+        found.queues = tuple(filter(None, node.kind.queues))
+        for claim in node.claims[:1]:
+            jobs = scheduler.board.backlog.next_of(claim.line)
+            found.reason = f"kept for job {jobs.submission}.{jobs.first}"
+        for reservation, booking in node.kind.bookings:
+            found.reason = f"reserved for {reservation}" if booking.start <= now else found.reason
+    if problem := scheduler.sick.get(name):
+        found.state, found.reason = "unhealthy", problem
+    if pause := scheduler.pauses.get(scope):
+        found.state, found.reason = "draining" if found.active else "drained", pause.describe(scope)
+    return found if node.up else replace(found, state="absent")
 
 
 def _live_views(engine: Engine, submission: int, start: int) -> Iterator[JobView]:

@@ -3,17 +3,16 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict
 
 from msgspec import DecodeError, msgpack
 
-from roost.core.admission import admit
-from roost.core.ledger import Entry
-from roost.head import joblogs, operations, queries
+from roost.head import edits, joblogs, operations, queries
 from roost.head.access import Asker, identify
+from roost.head.accounts import Accounts
 from roost.head.engine import Engine
+from roost.head.intake import Intake
 from roost.model.errors import RoostError, Unreachable
-from roost.model.job import JobId, State, Submission
+from roost.model.job import JobId, State
 from roost.model.node import Sharing
 from roost.wire import calls
 from roost.wire.calls import Message, Refusal
@@ -22,9 +21,6 @@ from roost.wire.messages import Authorise, Authorised, AwaitLogs, Connect, Dial,
 log = logging.getLogger(__name__)
 
 _DONE = {"cancel": "cancelled", "hold": "held", "release": "released"}
-_REMEMBERED_TOKENS = 20_000
-#: How many of a submission's different demands are checked for a warning.
-_DEMANDS_CHECKED = 20
 
 _decode = msgpack.Decoder(
     calls.Submit
@@ -36,6 +32,10 @@ _decode = msgpack.Decoder(
     | calls.ListNodes
     | calls.SetPause
     | calls.AskStatus
+    | calls.EditJobs
+    | calls.AskShares
+    | calls.SetReservation
+    | calls.ListReservations
     | Connect
     | Authorise
     | AwaitLogs
@@ -47,7 +47,8 @@ class Requests:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._scheduler = engine.scheduler
-        self._tokens = OrderedDict(engine.store.recent_tokens(_REMEMBERED_TOKENS))
+        self.accounts = Accounts(engine)
+        self._intake = Intake(engine, self.accounts)
         self._impatient: set[asyncio.Timeout] = set()
         engine.on_trouble = self._give_up
 
@@ -110,9 +111,11 @@ class Requests:
 
     async def _for_person(self, asker: Asker, sharing: Sharing, request: Message) -> Message:
         engine = self._engine
+        if asker.is_retired:
+            await self._check_retired(asker, request)
         match request:
             case calls.Submit():
-                return await self._submit(asker, sharing, request)
+                return await self._intake.submit(asker, sharing, request)
             case calls.Control():
                 return await self._control(asker, request)
             case Connect():
@@ -131,61 +134,46 @@ class Requests:
                 return queries.nodes(engine)
             case calls.SetPause():
                 return operations.pause(engine, asker, request)
+            case calls.EditJobs():
+                return await edits.edit(engine, asker, request)
+            case calls.AskShares():
+                return calls.Shares(self._scheduler.shares(time.time()))
+            case calls.SetReservation():
+                return operations.reserve(engine, asker, request)
+            case calls.ListReservations():
+                return calls.Reservations(self._scheduler.board.reservations)
             case calls.AskStatus():
                 return operations.status(engine)
         raise RoostError("only an agent may ask that")
 
-    async def _submit(self, asker: Asker, sharing: Sharing, request: calls.Submit) -> calls.Submitted:
-        caller = asker.caller
-        if any(array.spec.test_node for array in request.arrays):
-            operations.check_tests(self._engine, asker, request.arrays)
-        elif not asker.may_submit:
-            raise RoostError(
-                f"{caller.user} is a system account, and a site runs no jobs as one; submit as a user"
-            )
-        key = (caller.user, request.token)
-        if key in self._tokens:
-            return calls.Submitted(self._tokens[key])
-        submission = Submission(
-            self._scheduler.ledger.next_id(),
-            caller.user,
-            asker.host,
-            time.time(),
-            request.arrays,
-            caller.through or caller.user,
-            sharing.domain,
-            request.token,
-        )
-        settings = self._engine.config.settings
-        if _is_quick(submission):
-            entry = admit(submission, settings)
-        else:
-            entry = await asyncio.to_thread(admit, submission, settings)
-        if key in self._tokens:  # A repeat overtook this request.
-            return calls.Submitted(self._tokens[key])
-        if request.token:
-            self._tokens[key] = submission.id
-        if len(self._tokens) > _REMEMBERED_TOKENS:
-            self._tokens.popitem(last=False)
-        self._scheduler.submit(entry)
-        return calls.Submitted(submission.id, self._warning(entry))
-
-    def _warning(self, entry: Entry) -> str:
-        waiting = (jobs for jobs in entry.ranges[:_DEMANDS_CHECKED] if jobs.state is State.WAITING)
-        for line in {self._scheduler.backlog.line_of(jobs) for jobs in waiting}:
-            if reason := queries.never_runs(self._engine, line):
-                return reason
-        return ""
+    async def _check_retired(self, asker: Asker, request: Message) -> None:
+        """Someone who may no longer submit from a host may still list, wait for, hold and cancel what they did."""
+        match request:
+            case calls.ListJobs(job=None):
+                return
+            case calls.ListJobs(job=job) | calls.Describe(job=job) | calls.Wait(job=job):
+                pass
+            case calls.Control(action="cancel" | "hold", job=job):
+                pass
+            case _:
+                raise asker.refusal()
+        assert job
+        submission = await self._engine.query(lambda store: store.submission(job.submission))
+        if not submission or not asker.has_sent(submission):
+            raise asker.refusal()
 
     async def _control(self, asker: Asker, request: calls.Control) -> calls.Controlled:
-        job, user = request.job, asker.caller.user
+        job, user, warning = request.job, asker.caller.user, ""
         owner = await queries.owner_of(self._engine, job)
-        asker.check_control(owner, job)
+        if not asker.is_retired:
+            asker.check_control(owner, job)
+        if request.action == "release":
+            warning = await self._intake.check_release(job)
         reason = f"{_DONE[request.action]} by {user}"
         changed = self._scheduler.control(request.action, job, reason, time.time())
         if changed and owner != user:
             log.info("operator %s on %s: %s %s of %s", user, asker.host, request.action, job, owner)
-        return calls.Controlled(changed)
+        return calls.Controlled(changed, warning)
 
     async def _connect(self, asker: Asker, request: Connect) -> calls.Attached:
         engine, job = self._engine, request.job
@@ -205,11 +193,3 @@ class Requests:
         engine.introduce(link, asker.host)
         link.send(Dial(attempt, asker.host, request.token, request.purpose, request.offset))
         return calls.Attached(node)
-
-
-def _is_quick(submission: Submission) -> bool:
-    """Whether admission is sure to take too little time to be worth a thread."""
-    arrays = submission.arrays
-    if len(arrays) > 20:
-        return False
-    return not any(a.rows or a.spec.requirements or a.spec.rank or a.spec.attributes for a in arrays)

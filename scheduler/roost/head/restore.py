@@ -43,9 +43,7 @@ def catch_up(
 ) -> Report:
     """`used_id` is the highest submission id known from elsewhere."""
     with closing(QueueStore(path)) as store:
-        saved = store.load()
-        scheduler = Scheduler(settings, saved.last_submission, saved.last_event)
-        scheduler.restore(saved.submissions, saved.ranges, saved.machines, saved.pauses)
+        scheduler = Scheduler(settings, store.load())
         last = scheduler.ledger.last_submission
         present, ended = _genuine(store.seal_key(), testimonies)
         report = Report(distrusted=sum(len(t.present) for t in testimonies) - len(present))

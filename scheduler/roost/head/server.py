@@ -22,6 +22,7 @@ from roost.wire.calls import Refusal
 from roost.wire.link import Link
 from roost.wire.messages import (
     Abandon,
+    AccountChecked,
     AgentHello,
     Answer,
     Ended,
@@ -29,6 +30,7 @@ from roost.wire.messages import (
     Health,
     Leaving,
     Progress,
+    Resized,
     Welcome,
     WorkerHello,
 )
@@ -37,7 +39,7 @@ from roost.wire.streams import BROKEN, Stream
 log = logging.getLogger(__name__)
 
 _hello = msgpack.Decoder(WorkerHello | AgentHello).decode
-_from_worker = msgpack.Decoder(Ended | Progress | Health | Leaving)
+_from_worker = msgpack.Decoder(Ended | Progress | Health | Leaving | Resized | AccountChecked)
 _from_agent = msgpack.Decoder(Forward | Abandon)
 
 
@@ -92,8 +94,8 @@ class Server:
         except RoostError as error:
             log.error("keeping the old configuration: %s", error)
             return
-        self._engine.config = config
-        self._engine.scheduler.settings = config.settings
+        self._engine.configure(config)
+        self._engine.wake()
         for link, (kind, name) in self._sessions.items():
             if not self._is_member(kind, name) or tls.peer_serial(link.stream) in self._revoked:
                 link.abort()
@@ -147,7 +149,7 @@ class Server:
         engine.workers[name], link.instance = link, hello.instance
         try:
             scheduler.node_health(name, hello.problem)
-            scheduler.node_joined(name, hello.machine, hello.attempts, time.time())
+            scheduler.node_joined(name, hello.machine, hello.attempts, time.time(), hello.suspended)
             for attempt in scheduler.placed.get(name, ()):
                 engine.introduce(link, scheduler.ledger.entries[attempt.submission].submission.host)
             log.info("worker %s joined with %d jobs", name, len(hello.attempts))
@@ -159,6 +161,12 @@ class Server:
                 elif isinstance(message, Health):
                     scheduler.node_health(name, message.problem)
                     engine.wake()
+                elif isinstance(message, Resized):
+                    answer = (message.attempt, message.asked, message.terms, message.problem)
+                    scheduler.attempts.resized(name, *answer, time.time())
+                    engine.wake()
+                elif isinstance(message, AccountChecked):
+                    self._requests.accounts.answered(name, message)
                 elif isinstance(message, Leaving):
                     scheduler.node_left(name)
                 else:

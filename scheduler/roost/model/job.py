@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from roost.model.errors import RoostError
-from roost.model.spec import Amount, Chunk, Edit, JobArray
+from roost.model.spec import Amount, Chunk, Counts, Edit, JobArray
 
 
 class State(StrEnum):
@@ -143,6 +143,8 @@ class Jobs(Struct, omit_defaults=True, gc=False):
     usage: Usage | None = None
     #: How the jobs now differ from what was submitted.
     edit: Edit | None = None
+    #: A change to the running attempt that its worker has yet to confirm.
+    resizing: Edit | None = None
     #: When the attempt gave up its CPUs, while it is without them, and for how long it was suspended before.
     suspended_at: float | None = None
     suspended_for: float = 0.0
@@ -173,6 +175,8 @@ class JobView(Struct, omit_defaults=True, gc=False):
     walltime: int = 0
     queue: str = ""
     group: str = ""
+    licences: Counts = ()
+    reservation: str = ""
 
 
 class Event(Struct, omit_defaults=True, gc=False):

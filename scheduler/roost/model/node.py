@@ -100,3 +100,6 @@ class NodeView(Struct):
     used_resources: dict[str, Amount] = {}
     #: The queues that it serves.
     queues: tuple[str, ...] = ()
+    #: Those of its jobs whose programs are still there, as far as is known, and those that are lost with it.
+    active: Amount = 0
+    lost: Amount = 0

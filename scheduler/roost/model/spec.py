@@ -150,6 +150,9 @@ class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in structs.asdict(self).items() if value is not None}
 
+    def after(self, earlier: "Edit | None") -> "Edit":
+        return structs.replace(earlier, **self.given) if earlier else self
+
     def apply(self, spec: JobSpec) -> JobSpec:
         fields = self.given
         sizes = {name: fields.pop(name) for name in Chunk.__struct_fields__ if name in fields}

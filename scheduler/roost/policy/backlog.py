@@ -1,129 +1,125 @@
-"""The waiting jobs, in one line for each owner and demand."""
-
-from collections import defaultdict
-from heapq import heapify, heappop, heappush
+"""The waiting jobs, and which of them comes first among any set of shapes."""
 
 from roost.model.job import Jobs
 from roost.policy.demand import Demand
-from roost.policy.matching import Matcher
-
-#: Minus the priority, the submission, and where the range stops. Lower goes first.
-Turn = tuple[int, int, int]
-
-
-class Line:
-    __slots__ = ("_turns", "matcher", "members", "owner")
-
-    def __init__(self, owner: str, demand: Demand) -> None:
-        self.owner = owner
-        self.matcher = Matcher(demand)
-        self.members: dict[Turn, Jobs] = {}
-        self._turns: list[Turn] = []  # A heap. Turns that have left are dropped when they reach the top.
-
-    def add(self, turn: Turn, jobs: Jobs) -> None:
-        self.members[turn] = jobs
-        heappush(self._turns, turn)
-        if len(self._turns) > 2 * len(self.members) + 16:
-            self._turns = sorted(self.members)
-
-    def next_turn(self) -> Turn:
-        while self._turns[0] not in self.members:
-            heappop(self._turns)
-        return self._turns[0]
+from roost.policy.lines import Line, Lines, turn_of
+from roost.policy.parties import Party
+from roost.policy.quotas import Quota
+from roost.policy.rules import Rules
+from roost.policy.shapes import Shapes
+from roost.policy.shares import Account, Shares
 
 
-class Order:
-    """One owner's lines, by whose turn comes first."""
-
-    def __init__(self) -> None:
-        #: A line's entry in the heap. It may be early, since jobs leave a line without a word.
-        self._listed: dict[Line, Turn] = {}
-        self._heap: list[tuple[Turn, int, Line]] = []
-
-    def offer(self, line: Line) -> None:
-        turn = line.next_turn()
-        if line not in self._listed or turn < self._listed[line]:
-            self._listed[line] = turn
-            heappush(self._heap, (turn, id(line), line))
-        if len(self._heap) > 2 * len(self._listed) + 16:
-            self._heap = [(turn, id(line), line) for line, turn in self._listed.items()]
-            heapify(self._heap)
-
-    def withdraw(self, line: Line) -> None:
-        self._listed.pop(line, None)
-
-    def first(self) -> Line | None:
-        while self._heap:
-            turn, _, line = self._heap[0]
-            current = self._listed.get(line) == turn
-            if current and turn in line.members:
-                return line
-            heappop(self._heap)
-            if current:
-                del self._listed[line]
-                if line.members:
-                    self.offer(line)
-        return None
+def lines_of(party: Party) -> Lines:
+    assert party.account.lines
+    return party.account.lines
 
 
 class Backlog:
-    def __init__(self) -> None:
-        self.lines: dict[tuple[str, Demand], Line] = {}
-        #: By owner, the lines that are not parked.
-        self.orders: defaultdict[str, Order] = defaultdict(Order)
-        #: Lines that may fit somewhere. All others were tried, and can only fit a node that gains room.
-        self.untried: dict[Line, None] = {}
-        #: Lines that no known node could run even if it were empty, or that are `is_blocked`.
-        self.parked: dict[Line, None] = {}
-        self.paused_owners: set[str] = set()
-        #: The submit hosts whose agents are connected. "" stands for needing none.
-        self.present_hosts = {""}
-        self._places: dict[tuple[int, int], tuple[Line, Turn]] = {}
+    def __init__(self, rules: Rules, shapes: Shapes, shares: Shares, paused_owners: set[str]) -> None:
+        self._shapes, self._shares, self._paused_owners = shapes, shares, paused_owners
+        #: By turn.
+        self._ranges: dict[int, Jobs] = {}
+        self._line_at: dict[int, Line] = {}
+        priorities = sorted({queue.priority for queue in rules.queues.values()}, reverse=True)
+        #: The queues of each priority, highest first.
+        self._tiers = [[name for name, q in rules.queues.items() if q.priority == p] for p in priorities]
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._ranges)
 
-    def add(self, jobs: Jobs, owner: str, demand: Demand, priority: int) -> None:
-        line = self.lines.get((owner, demand))
-        if line is None:
-            line = self.lines[owner, demand] = Line(owner, demand)
-            self.untried[line] = None
-        turn = (-priority, jobs.submission, jobs.stop)
-        line.add(turn, jobs)
-        self._places[jobs.submission, jobs.stop] = line, turn
-        if line not in self.parked:
-            self.orders[owner].offer(line)
+    def add(self, jobs: Jobs, priority: int, party: Party, demand: Demand) -> None:
+        shape, lines, turn = self._shapes.acquire(demand), lines_of(party), turn_of(jobs, priority)
+        if line := lines.by_bit.get(shape.bit):
+            lines.add(line, turn)
+        else:
+            lines.open(line := Line(party, shape, turn))
+            shape.lines += 1
+        self._ranges[turn], self._line_at[turn] = jobs, line
+        self._count(line, jobs.stop - jobs.first)
 
-    def remove(self, jobs: Jobs) -> None:
-        line, turn = self._places.pop((jobs.submission, jobs.stop))
-        del line.members[turn]
-        if not line.members:
-            del self.lines[line.owner, line.matcher.demand]
-            self.orders[line.owner].withdraw(line)
-            self.untried.pop(line, None)
-            self.parked.pop(line, None)
+    def split(self, jobs: Jobs, front: Jobs, priority: int) -> None:
+        """`front` has been split off a range that waits."""
+        line, turn = self.line_of(jobs, priority), turn_of(front, priority)
+        lines_of(line.party).add(line, turn)
+        self._ranges[turn], self._line_at[turn] = front, line
 
-    def line_of(self, jobs: Jobs) -> Line:
-        return self._places[jobs.submission, jobs.stop][0]
+    def remove(self, jobs: Jobs, priority: int) -> Line:
+        turn = turn_of(jobs, priority)
+        del self._ranges[turn]
+        line = self._line_at.pop(turn)
+        self._count(line, jobs.first - jobs.stop)
+        if not line.count:
+            lines_of(line.party).close(line)
+            line.shape.lines -= 1
+            if not line.shape.lines:
+                self._shapes.release(line.shape)
+        elif turn == line.turn:
+            lines_of(line.party).advance(line, self._line_at)
+        return line
 
-    def is_blocked(self, line: Line) -> bool:
-        """A job whose submit host is away would only hold a slot while it waited for its files."""
-        return line.owner in self.paused_owners or line.matcher.demand.host not in self.present_hosts
+    def line_of(self, jobs: Jobs, priority: int) -> Line:
+        return self._line_at[turn_of(jobs, priority)]
 
-    def park(self, line: Line) -> None:
-        self.orders[line.owner].withdraw(line)
-        self.untried.pop(line, None)
-        self.parked[line] = None
+    def next_of(self, line: Line) -> Jobs:
+        return self._ranges[line.turn]
 
-    def unpark(self) -> None:
-        """Call when a node is new or has changed, or a line may no longer be blocked."""
-        for line in self.parked:
-            self.orders[line.owner].offer(line)
-        self.untried |= self.parked
-        self.parked.clear()
-
-    def retry_volatile(self) -> None:
-        """Expressions over the time or free resources can come true without any node gaining room."""
-        self.untried |= {
-            line: None for line in self.lines.values() if line.matcher.volatile and line not in self.parked
+    def members(self, line: Line) -> dict[int, Jobs]:
+        """By turn, in no order."""
+        return {
+            turn: self._ranges[turn] for turn in (line.turn, *line.turns) if self._line_at.get(turn) is line
         }
+
+    def ahead_of(self, jobs: Jobs, priority: int) -> int:
+        """How many jobs of its line come before the range."""
+        own = turn_of(jobs, priority)
+        members = self.members(self._line_at[own])
+        return sum(other.stop - other.first for turn, other in members.items() if turn < own)
+
+    def lines(self) -> list[Line]:
+        return [line for user in self._shares.users.values() if user.lines for line in user.lines.order]
+
+    def first(
+        self,
+        mask: int,
+        *,
+        unclaimed: bool = False,
+        within: Account | None = None,
+        despite: Quota | None = None,
+    ) -> Line | None:
+        """By the queues' priority, then fair share, then the user's own order. Quotas must have room.
+
+        `unclaimed` leaves out the lines that have a claim for every job.
+        """
+        if not mask:
+            return None
+        self._shares.sort()
+        within = within or self._shares.root
+        if len(self._tiers) < 2:
+            return self._first(within, mask, unclaimed, despite)
+        for tier in self._tiers:
+            part = mask & sum([self._shapes.tagged("queue", name) for name in tier])
+            if part and (line := self._first(within, part, unclaimed, despite)):
+                return line
+        return None
+
+    def _first(self, account: Account, mask: int, unclaimed: bool, despite: Quota | None) -> Line | None:
+        for quota in account.quotas:
+            if quota is not despite and (blocked := quota.blocked(self._shapes)):
+                mask &= ~blocked
+        if lines := account.lines:
+            mask &= lines.mask ^ lines.covered if unclaimed else lines.mask
+            return lines.first(mask) if mask and account.user not in self._paused_owners else None
+        for _, _, _, child in account.order if mask else ():
+            if (not child.lines or child.lines.mask & mask) and (
+                line := self._first(child, mask, unclaimed, despite)
+            ):
+                return line
+        return None
+
+    def _count(self, line: Line, change: int) -> None:
+        line.count += change
+        line.party.account.waiting_cpus += change * line.shape.demand.request.cpus
+        self._shares.touch(line.party.account)
+        if line.claims:
+            lines_of(line.party).recount(line)

@@ -1,15 +1,18 @@
 """What a job asks of a node. Jobs that ask the same thing have equal demands, and are matched once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from msgspec import Struct
 
 from roost import classad
-from roost.model.node import Property
-from roost.model.spec import Chunk
+from roost.model.node import Machine, Property
+from roost.model.spec import Chunk, Counts
 
 Fact = bool | int | float | str
+
+#: The attributes that hold a worker's name.
+NAMING = frozenset({"name", "machine"})
 
 expression = lru_cache(maxsize=4096)(classad.parse)
 
@@ -26,6 +29,13 @@ class Demand(Struct, frozen=True, gc=False, cache_hash=True):
     shared_domain: str = ""
     #: The submit host, if the job's files or streams pass through its agent.
     host: str = ""
+    #: Zero is no limit.
+    walltime: int = 0
+    queue: str = ""
+    licences: Counts = ()
+    reservation: str = ""
+    #: The owner and group, where a limit on memory makes the choice of node depend on them.
+    payer: tuple[str, ...] = ()
 
 
 def names_used(texts: tuple[str, ...], attributes: Mapping[str, str]) -> frozenset[str] | None:
@@ -41,12 +51,54 @@ def names_used(texts: tuple[str, ...], attributes: Mapping[str, str]) -> frozens
     return frozenset(found)
 
 
+def workers_named(texts: Iterable[str]) -> frozenset[str] | None:
+    """The workers that expressions such as `Machine != "wn07"` tell from the rest. None if it could be any."""
+    found: set[str] = set()
+    pending = [expression(text) for text in texts if text]
+    while pending:
+        node = pending.pop()
+        if _is_a_name(node):
+            return None
+        if node.kind == "chain" and len(node.parts) == 2 and node.value[0] in ("==", "!=", "=?=", "=!="):
+            name, other = node.parts if _is_a_name(node.parts[0]) else node.parts[::-1]
+            if _is_a_name(name) and other.kind == "literal" and isinstance(other.value, str) and other.value:
+                found.add(other.value.lower().removeprefix("slot1@"))
+                continue
+        pending += node.parts
+    return None if "" in found else frozenset(found)
+
+
+def _is_a_name(node: classad.Expr) -> bool:
+    return node.kind in ("name", "rooted", "select") and node.value.lower() in NAMING
+
+
+def clauses(text: str) -> list[str]:
+    """The parts of `a && (b && c)`."""
+    found, pending = [], [expression(text)] if text else []
+    while pending:
+        node = pending.pop()
+        if node.kind == "group" or (node.kind == "chain" and node.value[0] == "&&"):
+            pending += node.parts[::-1]
+        else:
+            found.append(classad.unparse(node))
+    return found
+
+
 def job_ad(attributes: Mapping[str, str], facts: Mapping[str, Fact], grant: Chunk) -> classad.Ad:
     """Names are in lower case. A job cannot override a fact with an attribute of its own."""
     values: dict[str, classad.Expr | Property] = {name: expression(text) for name, text in attributes.items()}
     values |= facts
     values |= in_classad_units("request", grant.cpus, grant.memory, grant.disk)
+    values["requestgpus"] = grant.gpus
     return classad.Ad(values)
+
+
+def machine_values(machine: Machine) -> dict[str, Property]:
+    """The attributes that do not change as jobs come and go. Names are in lower case."""
+    total = machine.total
+    values: dict[str, Property] = {"totalgpus": sum(machine.gpus.values())}
+    values |= {name.lower(): value for name, value in machine.attributes.items()}
+    return values | in_classad_units("total", total.cpus, total.memory, total.disk)
 
 
 def in_classad_units(prefix: str, cpus: int, memory: int, disk: int) -> dict[str, int]:

@@ -1,13 +1,29 @@
-"""Why a demand is not met: how many workers each condition leaves."""
+"""Why a job waits: what holds it back, how many workers each condition leaves, and when it may start."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from itertools import islice
+from math import inf
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from roost.model.job import Explanation
 from roost.model.spec import Chunk
-from roost.model.units import format_size
-from roost.policy.fleet import Kind, Node, Room
-from roost.policy.matching import Matcher, fits, grant_on, has_shared_paths
+from roost.model.units import format_duration, format_size
+from roost.policy.advice import advise
+from roost.policy.board import Board
+from roost.policy.claims import opening, window
+from roost.policy.demand import Demand, clauses
+from roost.policy.fleet import Kind, Node, fits
+from roost.policy.lines import Line
+from roost.policy.matching import Matcher, has_shared_paths, is_booked_for, offers
+from roost.policy.parties import Party
+from roost.policy.search import kinds_for
+
+_MOST_CLAUSES = 12
+#: An estimate looks at this many workers.
+_SAMPLE = 1000
+_BUSY = "every suitable worker is busy"
 
 
 class _Condition(NamedTuple):
@@ -15,60 +31,225 @@ class _Condition(NamedTuple):
     #: What to say if no worker is left.
     verdict: str
     test: Callable[[Node, Kind], bool]
+    #: One node can answer for all of its kind.
+    by_kind: bool = True
     #: Waiting cannot make a worker meet it.
-    lasting: bool = True
+    lasting: bool = False
 
 
-def explain(matcher: Matcher, workers: Sequence[Node], now: float) -> Explanation:
-    demand = matcher.demand
-    wanted, paths = _describe(demand.request), ", ".join(demand.needs)
-
-    def holds(kind: Kind, room: Room) -> bool:
-        return fits(grant_on(demand.request, kind.machine), room)
-
-    def accepted(node: Node, kind: Kind, room: Room) -> bool:
-        return matcher.rank(node.name, kind.machine, room, now) is not None
-
-    conditions = [_Condition(f"have {wanted}", f"no worker has {wanted}", lambda _, k: holds(k, k.whole))]
-    if paths:
-        verdict = f"no suitable worker shares {paths}"
-        conditions += [
-            _Condition(f"share {paths}", verdict, lambda _, k: has_shared_paths(demand, k.machine))
-        ]
-    if demand.requirements:
-        verdict = f"no suitable worker meets the requirements {demand.requirements}"
-        conditions += [_Condition("meet the requirements", verdict, lambda n, k: accepted(n, k, k.whole))]
-    conditions += [
-        _Condition("are up", "every suitable worker is absent", lambda n, _: n.up, lasting=False),
-        _Condition(
-            "take jobs",
-            "every suitable worker is drained or unhealthy",
-            lambda n, _: not n.barred,
-            lasting=False,
-        ),
-        _Condition(
-            "have room now",
-            "every suitable worker is busy",
-            lambda n, k: holds(k, n.room) and (not matcher.volatile or accepted(n, k, n.room)),
-            lasting=False,
-        ),
-    ]
-
-    left = [(node, node.kind) for node in workers if node.kind]
-    all_known = len(left) == len(workers)
-    steps = [("have joined", len(left))]
-    if not left:
-        return Explanation("no worker has joined yet", steps)
-    for condition in conditions:
-        left = [(node, kind) for node, kind in left if condition.test(node, kind)]
-        steps.append((condition.label, len(left)))
-        if not left:
-            return Explanation(condition.verdict, steps, hopeless=all_known and condition.lasting)
-    return Explanation("it is about to start", steps)
+def impossible(board: Board, demand: Demand, party: Party, now: float) -> Explanation | None:
+    """Why the job could not start even if the site were empty, or None if it could."""
+    matcher = board.shapes.by_demand.get(demand) or Matcher(demand)
+    if reason := _beyond_limits(board, demand, party):
+        return Explanation(reason, [], hopeless=True)
+    if not matcher.volatile and matcher.could_run(board.fleet.kinds.values(), now):
+        return None
+    found = _sift(board, _lasting(matcher, now))
+    if not found.reason or not board.fleet.is_known:
+        return None
+    found.advice = advise(board, demand, party, now, at_once=False)
+    return found
 
 
-def _describe(request: Chunk) -> str:
+def explain(board: Board, line: Line, ahead: int, now: float) -> Explanation:
+    """`ahead` is how many jobs of the line come before this one."""
+    shape, party = line.shape, line.party
+    found = _sift(board, [*_lasting(shape, now), *_passing(board, line, now)])
+    if reason := _beyond_limits(board, shape.demand, party):
+        return Explanation(reason, found.steps, hopeless=True)
+    if found.hopeless:
+        found.advice = advise(board, shape.demand, party, now, at_once=False)
+        return found
+    found.advice = advise(board, shape.demand, party, now, at_once=True)
+    if ahead < len(claims := board.claims.of(line)):
+        node = claims[ahead].node
+        found.reason = f"{node.name} is kept for it, and it starts when " + (
+            "the jobs that were preempted there have stopped"
+            if claims[ahead].evicting
+            else "enough jobs there end"
+        )
+        when = opening(node, claims[ahead].need)[0]
+        found.start = max(when, now) if when < inf else None
+    elif reason := _at_limit(board, line):
+        found.reason = reason
+    elif found.reason:
+        found.start = _estimate(board, line, ahead, now)
+        first = board.backlog.first(board.suited(shape.kinds) & board.eligible())
+        if found.reason == _BUSY and first and first.party is not party:
+            found.reason += f", and {_precedence(first.party, party)}"
+    else:
+        found.reason, found.start = "it is about to start", now
+    return found
+
+
+def describe(request: Chunk) -> str:
     parts = [f"{request.cpus} CPU{'s' * (request.cpus > 1)}"]
     parts += [f"{format_size(request.memory)} of memory"] * bool(request.memory)
     parts += [f"{format_size(request.disk)} of disk"] * bool(request.disk)
-    return " and ".join(parts)
+    kind = f"{request.gpu_type} GPU".lstrip()
+    parts += [f"{request.gpus} {kind}{'s' * (request.gpus > 1)}"] * bool(request.gpus)
+    return " and ".join(parts + [f"{count} {name}" for name, count in request.resources])
+
+
+def _sift(board: Board, conditions: list[_Condition]) -> Explanation:
+    """The reason is empty if some worker meets them all."""
+    fleet = board.fleet
+    left = {kind: list(kind.nodes.values()) for kind in fleet.kinds.values()}
+    steps = [("have joined", fleet.known)]
+    if not left:
+        return Explanation("no worker has joined yet", steps)
+    for condition in conditions:
+        test = condition.test
+        if condition.by_kind:
+            left = {kind: nodes for kind, nodes in left.items() if test(nodes[0], kind)}
+        else:
+            left = {
+                kind: some for kind, nodes in left.items() if (some := [n for n in nodes if test(n, kind)])
+            }
+        steps.append((condition.label, sum(map(len, left.values()))))
+        if not left:
+            return Explanation(condition.verdict, steps, condition.lasting and fleet.is_known)
+    return Explanation("", steps)
+
+
+def _lasting(matcher: Matcher, now: float) -> list[_Condition]:
+    demand = matcher.demand
+    wanted, paths, queue, booked = (
+        describe(demand.request),
+        ", ".join(demand.needs),
+        demand.queue,
+        demand.reservation,
+    )
+    found = []
+
+    def add(label: str, verdict: str, test: Callable[[Kind], bool]) -> None:
+        found.append(_Condition(label, verdict, lambda _, kind: test(kind), lasting=True))
+
+    if queue:
+        add(f"serve queue {queue}", f"no worker serves queue {queue}", lambda kind: queue in kind.queues)
+    if booked:
+        verdict = f"no suitable worker is in reservation {booked}"
+        add(f"are in reservation {booked}", verdict, lambda kind: is_booked_for(demand, kind))
+    which = f"worker of reservation {booked}" if booked else f"worker of queue {queue}" if queue else "worker"
+    add(f"have {wanted}", f"no {which} has {wanted}", lambda kind: bool(offers(demand.request, kind)))
+    if paths:
+        add(
+            f"share {paths}",
+            f"no suitable worker shares {paths}",
+            lambda k: has_shared_paths(demand, k.machine),
+        )
+    return [*found, *_requirements(matcher, now)]
+
+
+def _requirements(matcher: Matcher, now: float) -> Iterator[_Condition]:
+    demand = matcher.demand
+    parts = clauses(demand.requirements)
+    parts = parts if len(parts) <= _MOST_CLAUSES else [demand.requirements]
+    for at, part in enumerate(parts):
+        one = Matcher(replace(demand, requirements=part, rank=""))
+        verdict = f"no suitable worker meets the requirements {demand.requirements}"
+        if len(parts) > 1:
+            verdict = f"no suitable worker meets the requirement {part}"
+            verdict += f" together with {' && '.join(parts[:at])}" * bool(at)
+
+        def test(node: Node, kind: Kind, one: Matcher = one) -> bool:
+            return one.rank(node, kind.whole, now) is not None
+
+        label = f"meet {part}" if len(parts) > 1 else "meet the requirements"
+        yield _Condition(label, verdict, test, by_kind=one.named == frozenset(), lasting=not one.volatile)
+
+
+def _passing(board: Board, line: Line, now: float) -> Iterator[_Condition]:
+    shape, demand = line.shape, line.shape.demand
+    yield _Condition("are up", "every suitable worker is absent", lambda n, _: n.up, by_kind=False)
+    verdict = "every suitable worker is drained or unhealthy"
+    yield _Condition("take jobs", verdict, lambda n, _: not n.barred, by_kind=False)
+    if booked := {name: booking for kind in shape.kinds for name, booking in kind.bookings}:
+        name, booking = min(booked.items(), key=lambda item: (item[0] != demand.reservation, item[1].start))
+        if booking.start <= now:
+            verdict = f"every suitable worker is reserved for {name}, for another {format_duration(booking.end - now)}"
+        elif name == demand.reservation:
+            verdict = f"its reservation starts in {format_duration(booking.start - now)}"
+        else:
+            verdict = f"it might not end before reservation {name} starts, in {format_duration(booking.start - now)}"
+        free = kinds_for(board, shape, now)
+        yield _Condition("are not reserved", verdict, lambda _, kind: kind in free)
+
+    def has_room(node: Node, kind: Kind) -> bool:
+        return any(fits(need, node.room) for _, need in shape.offers(kind)) and (
+            not shape.volatile or shape.rank(node, node.room, now) is not None
+        )
+
+    def is_left(node: Node, kind: Kind) -> bool:
+        left = window(node)
+        return not left or any(left.admits(need, demand.walltime, now) for _, need in shape.offers(kind))
+
+    yield _Condition("have room now", _BUSY, has_room, by_kind=False)
+    if any(node.claims or node.owed for kind in shape.kinds for _, _, node in kind.open):
+        verdict = "the room that is free is kept for a job that comes first"
+        yield _Condition("are not kept for another job", verdict, is_left, by_kind=False)
+
+
+def _beyond_limits(board: Board, demand: Demand, party: Party) -> str:
+    if board.rules.queues and demand.queue not in board.rules.queues:
+        gone = f"its queue {demand.queue} no longer exists" if demand.queue else "the site now has queues"
+        return f"{gone}, and none that is open to all takes it; `roost edit --queue` moves it"
+    if demand.reservation and demand.reservation not in board.reservations:
+        return f"there is no reservation {demand.reservation}"
+    for name, _ in demand.licences:
+        if name not in party.licences:
+            return f"the site no longer has the licence {name}"
+    for quota, amount in party.loads(demand.request, demand.licences):
+        if amount > quota.limit and (board.fleet.is_known or not quota.is_cap):
+            return f"{quota}, and the job needs {quota.show(amount)}"
+    return ""
+
+
+def _at_limit(board: Board, line: Line) -> str:
+    shape = line.shape
+    grants = [grant for kind in shape.kinds for grant, _ in shape.offers(kind)]
+    least = min(grants, key=lambda grant: grant.memory, default=shape.demand.request)
+    for quota, amount in line.party.loads(least, shape.demand.licences):
+        if not quota.has_room(amount):
+            return f"{quota}, with {quota.show(quota.used)} taken, and the job needs {quota.show(amount)}"
+        if quota.saving and quota.blocked(board.shapes) >> shape.bit & 1:
+            return f"{quota}, and what is left is kept for a job that comes first"
+    return ""
+
+
+def _precedence(first: Party, own: Party) -> str:
+    if first.queue.priority > own.queue.priority:
+        return f"queue {first.queue_name} has a higher priority"
+    if first.account.group != own.account.group:
+        return f"{first.account.group and 'group '}{first.account.group or 'another user'} is further below its share"
+    return (
+        "another of its owner's jobs comes first"
+        if first.account is own.account
+        else "another user comes first"
+    )
+
+
+def _estimate(board: Board, line: Line, ahead: int, now: float) -> float | None:
+    """When a worker has room, after those of the owner's like jobs that come first. Other users may delay it."""
+    shape, walltime = line.shape, line.shape.demand.walltime
+    times: list[float] = []
+    nodes = ((node, kind) for kind in shape.kinds for node in kind.nodes.values() if node.takes_jobs)
+    for node, kind in islice(nodes, _SAMPLE):
+        for _, need in shape.offers(kind)[:1] if shape.rank(node, kind.whole, now) is not None else ():
+            for copies in range(1, min(ahead + 1, kind.whole[0] // need[0]) + 1):
+                when, room, _ = opening(node, many := tuple([copies * amount for amount in need]))
+                if when == inf or not fits(many, room):
+                    break
+                times.append(_after_bookings(board, line, kind, max(when, now)))
+    times = sorted(time for time in times if time < inf)
+    if not times or (ahead >= len(times) and not walltime):
+        return None
+    rounds, place = divmod(ahead, len(times))
+    return times[place] + rounds * walltime
+
+
+def _after_bookings(board: Board, line: Line, kind: Kind, when: float) -> float:
+    edges = sorted(
+        edge for _, booking in kind.bookings for edge in (booking.start, booking.end) if edge > when
+    )
+    return next((t for t in (when, *edges) if not board.shapes.shut_out(kind, t) >> line.bit & 1), inf)

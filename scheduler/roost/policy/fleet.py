@@ -1,114 +1,225 @@
 """The workers and their free resources, indexed so that nodes that look the same are tried once."""
 
+from bisect import bisect_left, insort
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import inf
+from operator import add, le, sub
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from roost.model.node import Machine
+from roost import classad
+from roost.model.job import AttemptId, Jobs
+from roost.model.node import Machine, Reservation
+from roost.model.spec import Chunk, Counts
+from roost.model.units import MIB
 
-#: Free cpus, memory and disk.
-Room = tuple[int, int, int]
+if TYPE_CHECKING:
+    from roost.policy.claims import Claim, Window
+    from roost.policy.parties import Party
+
+#: Cpus, memory, disk, and then each of the kind's `extras`.
+Room = tuple[int, ...]
+Bookings = tuple[tuple[str, Reservation], ...]
+#: What the names of GPU types start with among extras. No custom resource can.
+GPU = "gpu:"
+
+
+def fits(need: Room, room: Room) -> bool:
+    return all(map(le, need, room))
+
+
+def plus(one: Room, other: Room) -> Room:
+    return tuple(map(add, one, other))
+
+
+def minus(one: Room, other: Room) -> Room:
+    return tuple(map(sub, one, other))
+
+
+def core_share(machine: Machine) -> tuple[int, int]:
+    """Of memory and of disk."""
+    total = machine.total
+    return max(total.memory // total.cpus // MIB, 1) * MIB, max(total.disk // total.cpus // MIB, 1) * MIB
+
+
+def extras_of(grant: Chunk) -> Counts:
+    return (*grant.resources, (GPU + grant.gpu_type, grant.gpus)) if grant.gpus else grant.resources
+
+
+class Kind:
+    """Nodes that advertise the same machine, and have the same queues and advance reservations."""
+
+    __slots__ = (
+        "ad",
+        "bookings",
+        "core",
+        "extras",
+        "key",
+        "machine",
+        "nodes",
+        "open",
+        "queues",
+        "shapes",
+        "whole",
+    )
+
+    def __init__(self, key: bytes, machine: Machine, queues: tuple[str, ...], bookings: Bookings) -> None:
+        self.key, self.machine, self.queues, self.bookings = key, machine, queues, bookings
+        total = machine.total
+        self.extras = machine.resources | {GPU + name: count for name, count in machine.gpus.items()}
+        self.whole: Room = (total.cpus, total.memory, total.disk, *self.extras.values())
+        self.core = core_share(machine)
+        self.nodes: dict[str, Node] = {}
+        #: Those that take jobs and have a free CPU, in order of room.
+        self.open: list[tuple[Room, int, Node]] = []
+        #: The mask of the shapes that one of its nodes could run if it were empty.
+        self.shapes = 0
+        #: An empty node without a name, as expressions see it. Matching fills it in.
+        self.ad: classad.Ad | None = None
+
+    def need(self, grant: Chunk) -> Room:
+        if not self.extras:
+            return grant.cpus, grant.memory, grant.disk
+        extras = dict(extras_of(grant))
+        return grant.cpus, grant.memory, grant.disk, *[extras.get(name, 0) for name in self.extras]
+
+    def with_room(self, need: Room) -> Iterator["Node"]:
+        """The open nodes that have that much free, fullest first."""
+        entries = self.open
+        at = bisect_left(entries, (need,))
+        while at < len(entries):
+            room, _, node = entries[at]
+            if room[1] < need[1]:
+                at = bisect_left(entries, ((room[0], need[1]),), at)
+            elif fits(need, room):
+                yield node
+                at += 1
+            else:
+                at = bisect_left(entries, (room, inf), at)
 
 
 @dataclass(eq=False, slots=True)
-class Kind:
-    """Nodes that advertise the same machine."""
+class Tenant:
+    """An attempt, as placement sees it."""
 
-    machine: Machine
-    nodes: dict[str, "Node"] = field(default_factory=dict)
-    #: Those that take jobs and have a free CPU, by the room they have.
-    rooms: dict[Room, dict[str, "Node"]] = field(default_factory=dict)
-
-    @property
-    def whole(self) -> Room:
-        total = self.machine.total
-        return total.cpus, total.memory, total.disk
+    jobs: Jobs
+    party: "Party"
+    grant: Chunk
+    licences: Counts
+    #: When it has gone at the latest.
+    ends: float
+    #: `staying` cannot be told anything: its program has ended and its output is kept, or it is lost.
+    phase: Literal["running", "suspended", "leaving", "staying"]
+    #: What it takes of its node: the grant, less the CPUs while it is suspended and all but disk once it has ended.
+    holds: Chunk
+    #: It cannot run a second time.
+    only_once: bool = False
 
 
 @dataclass(eq=False, slots=True)
 class Node:
     name: str
+    serial: int
     #: None until the worker has joined once.
     kind: Kind | None = None
     up: bool = False
     #: Drained or unhealthy.
     barred: bool = False
-    used: Room = (0, 0, 0)
+    used: tuple[int, int, int] = (0, 0, 0)
+    used_extras: dict[str, int] = field(default_factory=dict)
     room: Room = (0, 0, 0)
+    tenants: dict[AttemptId, Tenant] = field(default_factory=dict)
+    #: The CPUs that its suspended tenants wait for.
+    owed: int = 0
+    claims: list["Claim"] = field(default_factory=list)
+    #: What its claims leave to others, once that has been worked out.
+    window: "Window | None" = None
+    #: Since when it has been up without a job. None while it is not.
+    idle_since: float | None = None
+
+    @property
+    def takes_jobs(self) -> bool:
+        return self.up and not self.barred
 
     @property
     def is_open(self) -> bool:
         return self.up and not self.barred and self.room[0] > 0
 
 
-def _key(machine: Machine) -> bytes:
-    return msgspec.msgpack.encode(machine, order="sorted")
-
-
 class Fleet:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
-        #: The kinds that have a node with a free CPU.
-        self.open: dict[Kind, None] = {}
-        #: Nodes that have gained room since the last plan, and still have a free CPU.
-        self.freed: dict[str, Node] = {}
         self.kinds: dict[bytes, Kind] = {}
+        #: Nodes that may take a job that they could not at the last round.
+        self.freed: dict[Node, None] = {}
+        #: Of all nodes that have a kind, and how many those are.
+        self.cpus = self.known = 0
+        #: The inventory's workers. Others are here only for the attempts that they still have, or a drain.
+        self.enlisted: set[str] = set()
 
     def node(self, name: str) -> Node:
-        return self.nodes.get(name) or self.nodes.setdefault(name, Node(name))
+        if name not in self.nodes:
+            self.nodes[name] = Node(name, len(self.nodes))
+        return self.nodes[name]
 
-    def describe(self, name: str, machine: Machine, *, up: bool) -> None:
-        node = self.node(name)
+    def enlist(self, name: str) -> Node:
+        self.enlisted.add(name)
+        return self.node(name)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the site has workers, and every one of them has joined at some time."""
+        return 0 < self.known >= len(self.enlisted)
+
+    def kind(self, machine: Machine, queues: tuple[str, ...], bookings: Bookings) -> Kind:
+        key = msgspec.msgpack.encode((machine, queues, bookings), order="sorted")
+        return self.kinds.get(key) or Kind(key, machine, queues, bookings)
+
+    def set_kind(self, node: Node, kind: Kind | None) -> None:
         self._unlist(node)
         if old := node.kind:
-            del old.nodes[name]
+            del old.nodes[node.name]
+            self.cpus, self.known = self.cpus - old.whole[0], self.known - 1
             if not old.nodes:
-                del self.kinds[_key(old.machine)]
-        node.kind = self.kinds.setdefault(_key(machine), Kind(machine))
-        node.kind.nodes[name] = node
-        node.up = up
+                del self.kinds[old.key]
+        node.kind = kind
+        if kind:
+            self.kinds[kind.key] = kind
+            kind.nodes[node.name] = node
+            self.cpus, self.known = self.cpus + kind.whole[0], self.known + 1
         self._list(node, gained=True)
 
-    def mark_absent(self, name: str) -> None:
-        node = self.node(name)
-        self._unlist(node)
-        node.up = False
-        self._list(node, gained=False)
-
-    def bar(self, name: str, *, barred: bool) -> None:
-        node = self.node(name)
-        if node.barred != barred:
+    def set_state(self, node: Node, *, up: bool, barred: bool) -> None:
+        if (up, barred) != (node.up, node.barred):
             self._unlist(node)
-            node.barred = barred
+            node.up, node.barred = up, barred
             self._list(node, gained=True)
 
-    def charge(self, name: str, amount: Room, sign: int) -> None:
+    def charge(self, node: Node, holds: Chunk, sign: int) -> None:
         """Take resources on a node (sign 1) or give them back (sign -1)."""
-        node = self.node(name)
         self._unlist(node)
         cpus, memory, disk = node.used
-        node.used = (cpus + sign * amount[0], memory + sign * amount[1], disk + sign * amount[2])
+        node.used = (cpus + sign * holds.cpus, memory + sign * holds.memory, disk + sign * holds.disk)
+        for name, count in extras_of(holds):
+            node.used_extras[name] = node.used_extras.get(name, 0) + sign * count
         self._list(node, gained=sign < 0)
 
     def _unlist(self, node: Node) -> None:
-        kind = node.kind
-        if kind and node.is_open:
-            del kind.rooms[node.room][node.name]
-            if not kind.rooms[node.room]:
-                del kind.rooms[node.room]
-                if not kind.rooms:
-                    del self.open[kind]
+        if node.kind and node.is_open:
+            del node.kind.open[bisect_left(node.kind.open, (node.room, node.serial))]
 
     def _list(self, node: Node, *, gained: bool) -> None:
-        kind = node.kind
+        kind, node.window = node.kind, None
         if kind is None:
+            node.room = (0, 0, 0)
             return
-        total, used = kind.machine.total, node.used
-        node.room = (total.cpus - used[0], total.memory - used[1], total.disk - used[2])
+        whole, used = kind.whole, node.used
+        node.room = (whole[0] - used[0], whole[1] - used[1], whole[2] - used[2])
+        if kind.extras:
+            node.room += tuple([count - node.used_extras.get(name, 0) for name, count in kind.extras.items()])
         if node.is_open:
-            kind.rooms.setdefault(node.room, {})[node.name] = node
-            self.open[kind] = None
-            if gained:
-                self.freed[node.name] = node
-        else:
-            self.freed.pop(node.name, None)
+            insort(kind.open, (node.room, node.serial, node))
+        if gained and (node.takes_jobs or (node.up and node.owed)):
+            self.freed[node] = None

@@ -1,34 +1,51 @@
-"""Finds the best node for a demand: requirements first, then rank, then the tightest fit."""
+"""Whether a node suits a demand, how well, and what the job would get there."""
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from roost import classad
-from roost.model.node import Machine, Property
+from roost.model.node import Machine
 from roost.model.spec import Chunk
-from roost.model.units import MIB
-from roost.policy.demand import Demand, expression, in_classad_units, job_ad, names_used
-from roost.policy.fleet import Fleet, Kind, Node, Room
+from roost.policy.demand import (
+    NAMING,
+    Demand,
+    expression,
+    in_classad_units,
+    job_ad,
+    machine_values,
+    names_used,
+    workers_named,
+)
+from roost.policy.fleet import Kind, Node, Room, core_share, fits
 
 _CHANGING = frozenset({"cpus", "memory", "disk", "currenttime"})
-_NAMING = frozenset({"name", "machine"})
+_NOBODY: frozenset[str] = frozenset()
+
+#: A grant, and the room that it takes.
+Offer = tuple[Chunk, Room]
 
 
 def grant_on(request: Chunk, machine: Machine) -> Chunk:
-    """What the request comes to on a machine: a core's share for each core, where it names no amount."""
+    """A core's share of memory and of disk for each core, where the request names no amount."""
     if request.memory and request.disk:
         return request
-    total = machine.total
-    return Chunk(
-        request.cpus,
-        request.memory or max(total.memory // total.cpus // MIB, 1) * MIB * request.cpus,
-        request.disk or max(total.disk // total.cpus // MIB, 1) * MIB * request.cpus,
+    memory, disk = core_share(machine)
+    return replace(
+        request, memory=request.memory or memory * request.cpus, disk=request.disk or disk * request.cpus
     )
 
 
-def fits(grant: Chunk, room: Room) -> bool:
-    return grant.cpus <= room[0] and grant.memory <= room[1] and grant.disk <= room[2]
+def offers(request: Chunk, kind: Kind) -> list[Offer]:
+    """The ways in which an empty node of the kind holds the request: one for each type of GPU that will do."""
+    if any(name not in kind.extras for name, _ in request.resources):
+        return []
+    grants = [grant_on(request, kind.machine)]
+    if request.gpus:
+        types = [name for name in kind.machine.gpus if request.gpu_type in ("", name)]
+        grants = [replace(grants[0], gpu_type=name) for name in types]
+    return [(grant, need) for grant in grants if fits(need := kind.need(grant), kind.whole)]
 
 
 def has_shared_paths(demand: Demand, machine: Machine) -> bool:
@@ -38,52 +55,75 @@ def has_shared_paths(demand: Demand, machine: Machine) -> bool:
     return sharing.domain == demand.shared_domain and all(map(sharing.covering, demand.needs))
 
 
+def is_booked_for(demand: Demand, kind: Kind) -> bool:
+    return not demand.reservation or any(name == demand.reservation for name, _ in kind.bookings)
+
+
 class Matcher:
     """Remembers its verdict on each kind of node, unless the expressions look at what changes."""
 
-    __slots__ = ("_by_name", "_grants", "_ranks", "demand", "volatile")
+    __slots__ = ("_offers", "_ranks", "demand", "named", "volatile")
 
     def __init__(self, demand: Demand) -> None:
         self.demand = demand
-        names = names_used((demand.requirements, demand.rank), dict(demand.attributes))
+        own = dict(demand.attributes)
+        names = names_used((demand.requirements, demand.rank), own)
         self.volatile = names is None or not _CHANGING.isdisjoint(names)
-        self._by_name = names is None or not _NAMING.isdisjoint(names)
-        self._grants: dict[Kind, Chunk | None] = {}
-        self._ranks: dict[tuple[Kind, str], float | None] = {}
+        #: The nodes that it may judge otherwise than the rest of their kind. None: any.
+        self.named: frozenset[str] | None = None if names is None else _NOBODY
+        if names and not NAMING.isdisjoint(names):
+            self.named = workers_named((demand.requirements, demand.rank, *own.values()))
+        self._offers: dict[Kind, list[Offer]] = {}
+        self._ranks: dict[Kind | tuple[Kind, str], float | None] = {}
 
-    def best(self, fleet: Fleet, among: Iterable[Node] | None, now: float) -> tuple[Node, Chunk] | None:
-        """The node, of `among` or else of all, and what the job gets there."""
-        chosen, best = None, (-math.inf, -math.inf)
-        for node in self._candidates(fleet) if among is None else among:
-            kind = node.kind
-            assert kind
-            grant = self._grant(kind)
-            if grant and fits(grant, node.room):
-                rank = self._cached_rank(node, kind, now)
-                if rank is not None and (rank, -node.room[0]) > best:
-                    chosen, best = (node, grant), (rank, -node.room[0])
-        return chosen
+    @property
+    def is_uniform(self) -> bool:
+        """Whether all nodes of a kind are the same to it."""
+        return self.named is _NOBODY and not self.volatile
 
-    def could_run(self, fleet: Fleet, now: float) -> bool:
-        """Whether some node would do if it were up and empty."""
-        return any(
-            self._cached_rank(node, kind, now) is not None
-            for kind in fleet.kinds.values()
-            if (grant := self._grant(kind)) and fits(grant, kind.whole)
-            for node in islice(kind.nodes.values(), None if self._by_name else 1)
+    def offers(self, kind: Kind) -> list[Offer]:
+        found = self._offers.get(kind)
+        if found is None:
+            found = self._offers[kind] = offers(self.demand.request, kind)
+        return found
+
+    def suits(self, kind: Kind, now: float) -> bool:
+        """Whether some node of the kind may do once it is up and empty."""
+        demand = self.demand
+        return (
+            demand.queue in kind.queues
+            and is_booked_for(demand, kind)
+            and has_shared_paths(demand, kind.machine)
+            and bool(offers(demand.request, kind))
+            and (self.volatile or not demand.requirements or self._any_accepted(kind, now))
         )
 
-    def rank(self, name: str, machine: Machine, room: Room, now: float) -> float | None:
+    def could_run(self, kinds: Iterable[Kind], now: float) -> bool:
+        return any(self.suits(kind, now) for kind in kinds)
+
+    def rank(self, node: Node, room: Room, now: float) -> float | None:
         """The job's rank of the node if it had that much room, or None if the requirements rule it out."""
-        demand, total = self.demand, machine.total
+        kind, demand = node.kind, self.demand
+        assert kind
         if not demand.requirements and not demand.rank:
             return 0.0
-        job = job_ad(dict(demand.attributes), dict(demand.facts), grant_on(demand.request, machine))
-        values: dict[str, Property] = {key.lower(): value for key, value in machine.attributes.items()}
-        values |= in_classad_units("", *room) | in_classad_units(
-            "total", total.cpus, total.memory, total.disk
-        )
-        slot = classad.Ad(values | {"name": f"slot1@{name}", "machine": name})
+        if self.volatile:
+            return self._evaluate(kind, _ad(kind, node.name, room), now)
+        by_name = self.named is None or (self.named and node.name.lower() in self.named)
+        key = (kind, node.name) if by_name else kind
+        if key not in self._ranks:
+            slot = _ad(kind, node.name, room) if by_name else _nameless(kind)
+            self._ranks[key] = self._evaluate(kind, slot, now)
+        return self._ranks[key]
+
+    def _any_accepted(self, kind: Kind, now: float) -> bool:
+        if self.is_uniform:
+            return self._evaluate(kind, _nameless(kind), now) is not None
+        return any(self.rank(node, kind.whole, now) is not None for node in kind.nodes.values())
+
+    def _evaluate(self, kind: Kind, slot: classad.Ad, now: float) -> float | None:
+        demand = self.demand
+        job = job_ad(dict(demand.attributes), dict(demand.facts), grant_on(demand.request, kind.machine))
 
         def value_of(text: str) -> classad.Value:
             return classad.evaluate(expression(text), job, slot, now=int(now))
@@ -93,23 +133,13 @@ class Matcher:
         rank = value_of(demand.rank) if demand.rank else 0
         return float(rank) if isinstance(rank, int | float) and not math.isnan(rank) else 0.0
 
-    def _candidates(self, fleet: Fleet) -> Iterator[Node]:
-        for kind in fleet.open:
-            if grant := self._grant(kind):
-                for room, nodes in kind.rooms.items():
-                    if fits(grant, room):
-                        yield from islice(nodes.values(), None if self._by_name else 1)
 
-    def _grant(self, kind: Kind) -> Chunk | None:
-        if kind not in self._grants:
-            usable = has_shared_paths(self.demand, kind.machine)
-            self._grants[kind] = grant_on(self.demand.request, kind.machine) if usable else None
-        return self._grants[kind]
+def _ad(kind: Kind, name: str, room: Room) -> classad.Ad:
+    values = machine_values(kind.machine) | in_classad_units("", *room[:3])
+    return classad.Ad(values | {"name": f"slot1@{name}", "machine": name})
 
-    def _cached_rank(self, node: Node, kind: Kind, now: float) -> float | None:
-        if self.volatile:
-            return self.rank(node.name, kind.machine, node.room, now)
-        key = (kind, node.name if self._by_name else "")
-        if key not in self._ranks:
-            self._ranks[key] = self.rank(node.name, kind.machine, node.room, now)
-        return self._ranks[key]
+
+def _nameless(kind: Kind) -> classad.Ad:
+    if kind.ad is None:
+        kind.ad = _ad(kind, "", kind.whole)
+    return kind.ad

@@ -1,81 +1,246 @@
-"""Whose job starts next. The user with the fewest running cores goes first; then priority, then age."""
+"""One round of placement: who starts where, who makes way, and which nodes are kept for whom."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from heapq import heapify, heappop, heappush
+from typing import Protocol
 
 from roost.model.job import Jobs
 from roost.model.spec import Chunk
-from roost.policy.backlog import Backlog, Line, Order, Turn
-from roost.policy.fleet import Fleet
+from roost.policy import preemption, search
+from roost.policy.board import Board
+from roost.policy.claims import Claim, opening
+from roost.policy.fleet import Node, fits
+from roost.policy.lines import Line
+from roost.policy.masks import bits
+from roost.policy.shares import Account
 
-#: With more freed nodes than this, the fleet's index is quicker than trying each.
-_FEW = 8
+
+class Actions(Protocol):
+    """Each must bring the board up to date before it returns."""
+
+    def start(self, jobs: Jobs, node: str, grant: Chunk, now: float) -> None:
+        """The first job of the range."""
+
+    def suspend(self, jobs: Jobs, reason: str, now: float) -> None: ...
+
+    def resume(self, jobs: Jobs, now: float) -> None: ...
+
+    def evict(self, jobs: Jobs, reason: str, now: float, grace: int | None) -> None: ...
 
 
 class Round:
-    """One round of placement. `start` gets a range whose first job is to start, the node, and the grant."""
+    def __init__(self, board: Board, actions: Actions, now: float, most: int) -> None:
+        self._board, self._actions, self._now, self._left = board, actions, now, most
+        self._shapes, self._backlog, self._claims = board.shapes, board.backlog, board.claims
+        self._eligible = 0
+        #: Shapes that a quota has turned down in this round, and those for which no node could be kept.
+        self._refused = self._unclaimable = 0
 
-    def __init__(
-        self,
-        backlog: Backlog,
-        fleet: Fleet,
-        running_cpus: Mapping[str, int],
-        start: Callable[[Jobs, str, Chunk], None],
-        now: float,
-    ) -> None:
-        self._backlog, self._fleet, self._running_cpus = backlog, fleet, running_cpus
-        self._start, self._now = start, now
+    def run(self) -> bool:
+        """Returns whether it stopped at its number of steps. The next round then carries on."""
+        board, freed = self._board, self._board.fleet.freed
+        unmatched = self._shapes.match(self._now, self._left)
+        self._eligible = board.eligible()
+        board.shares.advance(self._now)
+        if self._claims.mask & ~self._eligible or board.gates.paused_owners:
+            for claim in [claim for claim in self._claims.all if self._is_held_back(claim.line)]:
+                self._claims.drop(claim)
+        if board.preemptors:
+            self._preempt()
+        while self._left > 0:
+            # Small holes are filled first, which leaves the large ones to the jobs that need them.
+            for node in sorted(freed, key=lambda node: node.room[0]):
+                del freed[node]
+                self._fill(node)
+                if self._left <= 0:
+                    freed[node] = None
+                    return True
+            self._fill(None)
+            if not freed:
+                break
+        return unmatched or self._left <= 0
 
-    def run(self, most: int) -> bool:
-        """Returns whether it stopped at `most` starts. The next round then carries on."""
-        backlog, freed = self._backlog, self._fleet.freed
-        if freed and not (most := self._serve(backlog.orders, freed, most)):
-            return True
-        freed.clear()
-        fresh: defaultdict[str, Order] = defaultdict(Order)
-        for line in backlog.untried:
-            fresh[line.owner].offer(line)
-        return not self._serve(fresh, backlog.untried, most)
-
-    def _serve(self, orders: Mapping[str, Order], remaining: object, most: int) -> int:
-        """Go through the lines while `remaining` is not empty. Returns what is left of `most`."""
-        passed_over = []
-        owners = [standing for owner, order in orders.items() if (standing := self._standing(owner, order))]
-        heapify(owners)
-        while owners and remaining and most:
-            _, _, owner, line = heappop(owners)
-            if self._try(line):
-                most -= 1
-            else:
-                orders[owner].withdraw(line)
-                passed_over.append(line)
-            if standing := self._standing(owner, orders[owner]):
-                heappush(owners, standing)
-        for line in passed_over:
-            if line not in self._backlog.parked:
-                orders[line.owner].offer(line)
-        return most
-
-    def _standing(self, owner: str, order: Order) -> tuple[int, Turn, str, Line] | None:
-        if (line := order.first()) is None:
-            return None
-        # Priority orders only one's own jobs, so it is left out of the turn here.
-        return self._running_cpus.get(owner, 0), (0, *line.next_turn()[1:]), owner, line
-
-    def _try(self, line: Line) -> bool:
-        backlog, fleet, matcher = self._backlog, self._fleet, line.matcher
-        if backlog.is_blocked(line):
-            backlog.park(line)
-            return False
-        untried = line in backlog.untried
-        match = matcher.best(
-            fleet, None if untried or len(fleet.freed) > _FEW else fleet.freed.values(), self._now
+    def _is_held_back(self, line: Line) -> bool:
+        return (
+            not self._eligible >> line.bit & 1 or line.party.account.user in self._board.gates.paused_owners
         )
-        if match:
-            self._start(line.members[line.next_turn()], match[0].name, match[1])
-        elif untried:
-            del backlog.untried[line]
-            if not matcher.volatile and not matcher.could_run(fleet, self._now):
-                backlog.park(line)
-        return bool(match)
+
+    def _fill(self, node: Node | None) -> None:
+        """Start jobs in order while any fits this node, or is hopeful of another."""
+        shapes, now = self._shapes, self._now
+        passed_over = 0
+        if node and (node.claims or node.owed):
+            self._honour(node)
+        while self._left > 0 and (node is None or node.is_open):
+            fitting = search.fitting(self._board, node, now) & ~passed_over if node else 0
+            here = fitting & self._eligible
+            if node and here & self._claims.mask and self._start_claimant(node, here):
+                continue
+            line = self._backlog.first((here | shapes.hopeful & self._eligible) & ~self._refused)
+            if line is None:
+                # What fits here is held back by something else. It may start when that changes.
+                shapes.hopeful |= fitting
+                return
+            flag = 1 << line.bit
+            if node and not shapes.hopeful & flag and not line.shape.demand.rank:
+                grant = search.offer_on(node, line, now)
+                match = (node, grant) if grant else None
+            else:
+                match = search.best(self._board, line.shape, line.party, now)
+            if match is None:
+                passed_over |= flag
+                self._give_up(line, flag)
+            elif not self._gives_way(line, match[0]):
+                self._start(line, *match)
+
+    def _give_up(self, line: Line, flag: int) -> None:
+        """Memory that is left to the node to decide can break a quota, though the masks showed room."""
+        if line.shape.demand.payer:
+            self._refused |= flag
+            self._shapes.hopeful |= flag
+        else:
+            self._shapes.hopeful &= ~flag
+
+    def _start(self, line: Line, node: Node, grant: Chunk) -> None:
+        if line.claims:
+            self._claims.drop(self._claims.of(line)[-1])
+        self._launch(line, node, grant)
+
+    def _launch(self, line: Line, node: Node, grant: Chunk) -> None:
+        self._left -= 1
+        self._actions.start(self._backlog.next_of(line), node.name, grant, self._now)
+
+    def _honour(self, node: Node) -> None:
+        """First the jobs that the node is kept for, then those that were suspended on it."""
+        now, kind = self._now, node.kind
+        assert kind or not node.claims
+        for claim in node.claims[:]:
+            shape = claim.line.shape
+            if kind not in search.kinds_for(self._board, shape, now):
+                self._claims.drop(claim)
+            elif fits(claim.need, node.room) and shape.rank(node, node.room, now) is not None:
+                self._claims.drop(claim)
+                self._launch(claim.line, node, claim.grant)
+            elif self._is_futile(claim):
+                self._claims.drop(claim)
+                self._unclaimable |= 1 << shape.bit
+                self._shapes.may_preempt &= ~(1 << shape.bit)
+        if node.owed:
+            self._resume(node)
+
+    def _is_futile(self, claim: Claim) -> bool:
+        node = claim.node
+        assert node.kind
+        if claim.evicting:
+            return not any(tenant.phase == "leaving" for tenant in node.tenants.values())
+        refused = claim.line.shape.rank(node, node.kind.whole, self._now) is None
+        return refused or not fits(claim.need, opening(node, claim.need)[1])
+
+    def _resume(self, node: Node) -> None:
+        promised = sum(claim.need[0] for claim in node.claims)
+        suspended = [tenant for tenant in node.tenants.values() if tenant.phase == "suspended"]
+        for tenant in sorted(suspended, key=lambda t: (-t.party.queue.priority, t.jobs.started)):
+            if node.up and tenant.grant.cpus <= node.room[0] - promised:
+                self._actions.resume(tenant.jobs, self._now)
+
+    def _start_claimant(self, node: Node, here: int) -> bool:
+        """A job that has a node kept for it was first in line, so it takes any that is ready sooner."""
+        for bit in bits(here & self._claims.mask):
+            line = self._claims.by_bit[bit][0].line
+            if grant := search.offer_on(node, line, self._now, self._claims.of(line)[-1].grant):
+                self._start(line, node, grant)
+                return True
+        return False
+
+    def _gives_way(self, line: Line, node: Node) -> bool:
+        """Whether something was done for a job that this one was about to pass."""
+        if line.claims:
+            return False
+        if (line.party.quotas or line.shape.demand.licences) and self._saves_up(line):
+            return True
+        return not node.claims and not node.owed and self._keeps_node(line, node)
+
+    def _saves_up(self, line: Line) -> bool:
+        """A job would starve if later ones took each part of a quota as it came free."""
+        shapes, flag = self._shapes, 1 << line.bit
+        account: Account | None = line.party.account
+        while account:
+            for quota in account.quotas:
+                if (
+                    quota.saving
+                    or not (part := quota.part(line.shape))
+                    or quota.queue not in (None, line.party.queue_name)
+                ):
+                    continue
+                rivals = quota.above(quota.limit - quota.used - part, shapes) & ~quota.above(
+                    quota.limit, shapes
+                )
+                while rivals & self._eligible & ~flag:
+                    mask = rivals & self._eligible | flag
+                    rival = self._backlog.first(mask, unclaimed=True, within=account, despite=quota)
+                    if rival is None or rival.bit == line.bit:
+                        break
+                    if search.has_prospects(self._board, rival.shape, self._now):
+                        quota.saving = rival.shape
+                        return True
+                    rivals ^= 1 << rival.bit
+            account = account.parent
+        return False
+
+    def _keeps_node(self, line: Line, node: Node) -> bool:
+        board, kind, now = self._board, node.kind, self._now
+        assert kind
+        rivals = kind.shapes & self._eligible & ~(self._unclaimable | self._refused)
+        if self._claims.draining >= (most := board.most_claims):
+            if not most or kind in self._claims.kinds:
+                return False
+            # Claims on nodes that a job cannot use do not hold it up.
+            rivals &= ~board.suited(self._claims.kinds)
+        if kind.bookings:
+            rivals &= ~self._shapes.shut_out(kind, now)
+        flag = 1 << line.bit
+        rival = self._backlog.first(rivals | flag, unclaimed=True) if rivals & ~flag else None
+        if rival is None or rival.bit == line.bit:
+            return False
+        if board.fleet.freed and (match := search.best(board, rival.shape, rival.party, now)):
+            self._start(rival, *match)
+        elif rival.shape.rank(node, kind.whole, now) is not None and (
+            claim := search.to_wait_for(board, rival, node, now)
+        ):
+            self._claims.add(claim)
+        else:
+            self._unclaimable |= 1 << rival.bit
+        return True
+
+    def _preempt(self) -> None:
+        board, shapes, now = self._board, self._shapes, self._now
+        for node in board.fleet.freed:
+            shapes.may_preempt |= node.kind.shapes if node.kind else 0
+        preempting = self._eligible & sum(shapes.tagged("queue", name) for name in board.preemptors)
+        for bit in bits(preempting & shapes.may_preempt & self._claims.mask):
+            for claim in [claim for claim in self._claims.by_bit[bit] if not claim.evicting]:
+                if claim in self._claims.all:
+                    self._claims.drop(claim)
+                    if not self._make_room(claim.line):
+                        self._claims.add(claim)
+        while self._left > 0 and (
+            line := self._backlog.first(preempting & shapes.may_preempt, unclaimed=True)
+        ):
+            if match := search.best(board, line.shape, line.party, now):
+                self._launch(line, *match)
+            elif not self._make_room(line):
+                shapes.may_preempt &= ~(1 << line.bit)
+
+    def _make_room(self, line: Line) -> bool:
+        plan, now = preemption.plan(self._board, line, self._now), self._now
+        if plan is None:
+            return False
+        node, reason = plan.claim.node, f"preempted by a job of queue {line.party.queue_name}"
+        for claim in [claim for claim in node.claims if not claim.evicting]:
+            self._claims.drop(claim)
+        for tenant in plan.suspend:
+            self._actions.suspend(tenant.jobs, reason, now)
+        for tenant in plan.requeue:
+            self._actions.evict(tenant.jobs, reason, now, tenant.party.queue.grace)
+        self._claims.add(plan.claim)
+        self._board.fleet.freed[node] = None
+        self._left -= 1
+        return True

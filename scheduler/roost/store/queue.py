@@ -5,7 +5,6 @@ One thread may call `commit` while another reads. What is read has been committe
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
@@ -14,10 +13,10 @@ from pathlib import Path
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from roost.core.ledger import Changes
+from roost.core.ledger import Changes, Snapshot
 from roost.model import template
 from roost.model.job import Event, JobId, Jobs, JobView, State, Submission
-from roost.model.node import Machine, Pause, Scope
+from roost.model.node import Machine, Pause, Reservation, Scope
 from roost.model.spec import JobArray, JobSpec
 from roost.store.database import Format, open_database, open_reader
 
@@ -44,10 +43,14 @@ CREATE TABLE to_log (
 ) WITHOUT ROWID;
 CREATE TABLE machines (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE pauses (kind TEXT, name TEXT, record BLOB NOT NULL, PRIMARY KEY (kind, name));
+CREATE TABLE reservations (name TEXT PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE usage (
+    share_group TEXT, owner TEXT, amount REAL NOT NULL, time REAL NOT NULL, PRIMARY KEY (share_group, owner)
+) WITHOUT ROWID;
 CREATE TABLE site (seal_key BLOB NOT NULL, ids_from INTEGER NOT NULL);
 INSERT INTO site VALUES (randomblob(32), 0);
 """
-FORMAT = Format(_SCHEMA)
+FORMAT = Format(_SCHEMA, oldest=2)
 
 #: SQL statements, each with its rows.
 Batch = list[tuple[str, Sequence[tuple[object, ...]]]]
@@ -59,16 +62,6 @@ _jobs = msgpack.Decoder(Jobs).decode
 _view = msgpack.Decoder(JobView).decode
 _event = msgpack.Decoder(Event).decode
 _END = 1 << 62
-
-
-@dataclass
-class Snapshot:
-    last_submission: int
-    last_event: int
-    submissions: Iterator[Submission]
-    ranges: Iterator[Jobs]
-    machines: dict[str, Machine]
-    pauses: dict[Scope, Pause]
 
 
 def prepare(changes: Changes) -> Batch:
@@ -111,6 +104,15 @@ def prepare(changes: Changes) -> Batch:
         (
             "INSERT INTO pauses VALUES (?, ?, ?)",
             [(s.kind, s.name, _encode(p)) for s, p in changes.pauses.items() if p],
+        ),
+        ("DELETE FROM reservations WHERE name = ?", [(name,) for name in changes.reservations]),
+        (
+            "INSERT INTO reservations VALUES (?, ?)",
+            [(n, _encode(r)) for n, r in changes.reservations.items() if r],
+        ),
+        (
+            "REPLACE INTO usage VALUES (?, ?, ?, ?)",
+            [(*key, *record) for key, record in changes.usage.items()],
         ),
     ]
 
@@ -158,6 +160,8 @@ class QueueStore:
                 Scope(kind, name): msgpack.decode(record, type=Pause)
                 for kind, name, record in execute("SELECT * FROM pauses")
             },
+            {name: msgpack.decode(r, type=Reservation) for name, r in execute("SELECT * FROM reservations")},
+            {(group, owner): (amount, time) for group, owner, amount, time in execute("SELECT * FROM usage")},
         )
 
     def seal_key(self) -> bytes:
@@ -180,7 +184,7 @@ class QueueStore:
         return _submission(row[0]) if row else None
 
     def spec(self, submission: int, index: int) -> JobSpec:
-        """Of a job that is known to exist."""
+        """Of a job that is known to exist, as it was submitted."""
         array, values = self._member(submission, index)
         return template.fill(array.spec, values)
 

@@ -218,6 +218,8 @@ class SetReservation(Message):
     name: str
     #: None removes it.
     reservation: Reservation | None = None
+    #: Make it even if running jobs must then be queued again.
+    force: bool = False
 
 
 class ListReservations(Message):

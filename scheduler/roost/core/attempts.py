@@ -1,0 +1,218 @@
+"""The life of attempts: the orders that workers get, and what follows from their reports and their silence."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from roost.core import endings
+from roost.core.moves import Moves
+from roost.core.transitions import Trigger
+from roost.model.job import Action, AttemptId, Jobs, Outcome, State
+from roost.model.orders import Continue, Deliver, Forget, Order, Resize, Start, Stop, Suspend, Terms
+from roost.model.spec import Chunk, Edit
+from roost.model.units import format_duration
+
+_DOUBT = "the job may still be writing shared files"
+_INTENTS = {"cancel": State.CANCELLED, "hold": State.HELD, "release": State.WAITING}
+#: How the reason of a job starts whose worker turned down an edit.
+EDIT_REFUSED = "not changed: "
+
+
+class Attempts:
+    def __init__(self, moves: Moves) -> None:
+        self._moves, self._move, self._placed, self._ledger = moves, moves.move, moves.placed, moves.ledger
+        self.orders: list[tuple[str, Order]] = []
+        #: For absent nodes that have attempts, how long this head has been serving without them.
+        self._silence: dict[str, float] = {}
+
+    def start(self, jobs: Jobs, node: str, grant: Chunk, now: float) -> None:
+        """Start the first job of the range."""
+        job = self._moves.carve(jobs, jobs.first, jobs.first + 1)
+        job.exit_code = job.signal = job.usage = None
+        job.suspended_for = 0.0
+        self._move(
+            job, "start", now, attempt=job.attempt + 1, node=node, grant=grant, started=now, on_node=True
+        )
+        entry = self._ledger.entries[job.submission]
+        submission = entry.submission
+        origin = replace(submission, arrays=[], token=""), entry.firsts[-1]
+        order = Start(job.attempt_id, submission.owner, submission.host, entry.spec(job), grant, origin)
+        self.orders.append((node, order))
+
+    def suspend(self, jobs: Jobs, reason: str, now: float) -> None:
+        self._move(jobs, "suspend", now, reason, suspended_at=now)
+        self.orders.append((jobs.node, Suspend(jobs.attempt_id)))
+
+    def resume(self, jobs: Jobs, now: float) -> None:
+        self._move(jobs, "continue", now, **_thawed(jobs, now))
+        self.orders.append((jobs.node, Continue(jobs.attempt_id)))
+
+    def evict(self, jobs: Jobs, reason: str, now: float, grace: int | None = None) -> None:
+        self._stop(jobs, State.WAITING, reason, now, grace)
+
+    def evictable(self, node: str) -> list[Jobs]:
+        return [
+            jobs
+            for jobs in self._placed.get(node, {}).values()
+            if jobs.state in (State.RUNNING, State.SUSPENDED)
+            and not (jobs.kept or self._moves.spec(jobs).test_node)
+        ]
+
+    def resize(self, jobs: Jobs, edit: Edit, reason: str, now: float) -> None:
+        """Until the worker has answered, the job holds the larger of its old and its new size."""
+        grant = jobs.grant
+        assert grant
+        larger = replace(
+            grant, memory=max(grant.memory, edit.memory or 0), disk=max(grant.disk, edit.disk or 0)
+        )
+        self._move(jobs, "edit", now, reason, grant=larger, resizing=edit)
+        self.orders.append((jobs.node, Resize(jobs.attempt_id, self._asked(jobs))))
+
+    def resized(
+        self, name: str, attempt: AttemptId, asked: Terms, terms: Terms, problem: str, now: float
+    ) -> None:
+        """The worker's word stands, also where this head was restored from before the change."""
+        jobs = self._placed.get(name, {}).get(attempt)
+        if jobs is None or jobs.grant is None or (jobs.resizing and asked != self._asked(jobs)):
+            return
+        old = Terms(jobs.grant.memory, jobs.grant.disk, self._moves.spec(jobs).walltime)
+        if jobs.resizing or terms != old:
+            names = [
+                n for n in Terms.__struct_fields__ if getattr(terms, n) != getattr(old, n) and not problem
+            ]
+            changed = Edit(**{name: getattr(terms, name) for name in names})
+            edit = jobs.edit if problem else changed.after((jobs.resizing or changed).after(jobs.edit))
+            reason = EDIT_REFUSED + problem if problem and not jobs.intent else jobs.reason
+            grant = replace(jobs.grant, memory=terms.memory, disk=terms.disk)
+            self._move(jobs, "resize", now, reason, grant=grant, edit=edit, resizing=None)
+
+    def control(self, action: Action, jobs: Jobs, reason: str, now: float) -> None:
+        if jobs.state is State.LOST:
+            reason += f"; {jobs.node} is silent, and {_DOUBT}"
+        if jobs.state in (State.RUNNING, State.SUSPENDED, State.STOPPING):
+            self._stop(jobs, _INTENTS[action], reason, now)
+        elif action == "release" and jobs.kept:
+            self._move(jobs, "redeliver", now, "delivering its output")
+            self.orders.append((jobs.node, Deliver(jobs.attempt_id)))
+            if not self._is_up(jobs.node):
+                self.miss(jobs.node)
+        else:
+            self.leave_node(jobs, action, now, "" if action == "release" else reason, interruptions=0)
+
+    def reconcile(
+        self, name: str, attempts: Iterable[AttemptId], suspended: Collection[AttemptId], now: float
+    ) -> None:
+        """A worker has connected, and lists every attempt that it has."""
+        self._silence.pop(name, None)
+        placed, present = dict(self._placed.get(name, {})), dict.fromkeys(attempts)
+        orders: list[Order] = [Forget(attempt) for attempt in present if attempt not in placed]
+        for attempt, jobs in placed.items():
+            if attempt not in present:
+                self._vanished(jobs, now)
+                continue
+            if jobs.state is State.LOST:
+                self._move(jobs, "find" if jobs.suspended_at is None else "suspend", now)
+            if jobs.state is State.STOPPING:
+                orders.append(Stop(attempt))
+            elif jobs.state is State.RUNNING and jobs.kept:
+                orders.append(Deliver(attempt))
+            elif (jobs.state is State.SUSPENDED) != (attempt in suspended):
+                orders.append(Continue(attempt) if attempt in suspended else Suspend(attempt))
+            if jobs.resizing:
+                orders.append(Resize(attempt, self._asked(jobs)))
+        self.orders += [
+            (name, order) for order in sorted(orders, key=lambda order: isinstance(order, Continue))
+        ]
+
+    def miss(self, name: str) -> None:
+        """The node is absent, so the leases of its attempts run."""
+        if name in self._placed:
+            self._silence.setdefault(name, 0.0)
+
+    def ended(self, name: str, attempt: AttemptId, outcome: Outcome, now: float) -> None:
+        jobs = self._placed.get(name, {}).get(attempt)
+        if jobs is None:
+            self.orders.append((name, Forget(attempt)))
+        elif jobs.state is not State.HELD:
+            self._end(jobs, outcome, now)
+        elif outcome.kind != "undelivered":  # An old report of failure overtook the order to deliver again.
+            self._move(jobs, "redeliver", now)
+            self._end(jobs, outcome, now)
+
+    def tick(self, served: float, now: float) -> None:
+        for name in list(self._silence):
+            self._silence[name] += served
+            if self._silence[name] >= self._moves.board.rules.settings.lease:
+                del self._silence[name]
+                for jobs in list(self._placed.get(name, {}).values()):
+                    self._expire(jobs, now)
+
+    def leave_node(self, jobs: Jobs, trigger: Trigger, now: float, reason: str, **fields: Any) -> None:
+        if jobs.on_node:
+            self.orders.append((jobs.node, Forget(jobs.attempt_id)))
+        fields |= _thawed(jobs, now)
+        self._move(
+            jobs, trigger, now, reason, on_node=False, kept=False, intent=None, resizing=None, **fields
+        )
+
+    def _is_up(self, name: str) -> bool:
+        return self._moves.board.fleet.node(name).up
+
+    def _asked(self, jobs: Jobs) -> Terms:
+        grant, edit = jobs.grant, jobs.resizing
+        assert grant
+        assert edit
+        walltime = self._moves.spec(jobs).walltime if edit.walltime is None else edit.walltime
+        return Terms(edit.memory or grant.memory, edit.disk or grant.disk, walltime)
+
+    def _stop(self, jobs: Jobs, intent: State, reason: str, now: float, grace: int | None = None) -> None:
+        self._move(jobs, "stop", now, reason, intent=intent)
+        self.orders.append((jobs.node, Stop(jobs.attempt_id, None if grace is None else int(grace))))
+        if not self._is_up(jobs.node) and jobs.node not in self._silence:
+            self._expire(jobs, now)
+
+    def _end(self, jobs: Jobs, outcome: Outcome, now: float) -> None:
+        assert jobs.grant
+        entry = self._ledger.entries[jobs.submission]
+        self._moves.board.shares.note_run(jobs.grant.cpus, max(now - jobs.started, 0))
+        jobs.completions += outcome.kind == "exited"
+        jobs.interruptions = jobs.interruptions + 1 if outcome.kind == "interrupted" else 0
+        jobs.exit_code, jobs.signal, jobs.usage = outcome.exit_code, outcome.signal, outcome.usage
+        trigger, reason = endings.judge(entry, jobs, outcome, now)
+        if outcome.kind == "undelivered" and trigger == "hold":
+            self._move(jobs, trigger, now, reason, kept=True, intent=None, **_thawed(jobs, now))
+        elif trigger in ("retry", "hold") and (more := endings.more(entry, jobs, outcome)):
+            self.leave_node(jobs, trigger, now, reason, edit=more.after(jobs.edit))
+        else:
+            self.leave_node(jobs, trigger, now, reason)
+
+    def _vanished(self, jobs: Jobs, now: float) -> None:
+        """The node is back without the attempt, so it is certainly not running there."""
+        if jobs.kept and jobs.intent is not State.CANCELLED:
+            self.leave_node(jobs, "fail", now, f"{jobs.node} no longer has the output that it kept")
+        else:
+            self._end(jobs, Outcome("stopped", reason=f"{jobs.node} came back without the job"), now)
+
+    def _expire(self, jobs: Jobs, now: float) -> None:
+        silent = f"{jobs.node} has been silent for {format_duration(self._moves.board.rules.settings.lease)}"
+        spec = self._moves.spec(jobs)
+        if jobs.state in (State.HELD, State.LOST):
+            return
+        if jobs.kept and jobs.intent is not State.CANCELLED:
+            self._move(jobs, "hold", now, f"{silent}, and has the job's output", intent=None)
+        elif not spec.route.needs:
+            self._end(jobs, Outcome("interrupted", reason=silent), now)
+        elif spec.attached or jobs.intent in (State.HELD, State.CANCELLED):
+            jobs.reason += f"; {silent}, and {_DOUBT}"
+            self._end(jobs, Outcome("interrupted", reason=f"{silent}, and {_DOUBT}"), now)
+        else:
+            self._move(
+                jobs, "lose", now, f"{silent}, and {_DOUBT}; `roost release` runs it again", intent=None
+            )
+
+
+def _thawed(jobs: Jobs, now: float) -> dict[str, Any]:
+    if jobs.suspended_at is None:
+        return {}
+    return {"suspended_at": None, "suspended_for": jobs.suspended_for + max(now - jobs.suspended_at, 0)}

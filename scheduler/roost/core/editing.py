@@ -1,0 +1,205 @@
+"""Changes to jobs that have been submitted."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import inf
+
+from msgspec.structs import replace
+
+from roost import classad
+from roost.core import admission, ads, vetting
+from roost.core.attempts import Attempts
+from roost.core.ledger import Entry
+from roost.core.moves import Moves
+from roost.model import template
+from roost.model.errors import RoostError
+from roost.model.job import Caller, JobId, Jobs, State
+from roost.model.spec import Chunk, Edit, JobSpec
+from roost.model.units import format_duration, format_size
+from roost.policy.demand import expression, names_used
+from roost.policy.rules import whole_megabytes
+
+_WHILE_RUNNING = {"memory", "disk", "walltime"}
+_REASONS_SHOWN = 10
+#: The most members of an array that one step tests against the constraint.
+_MEMBERS_PER_STEP = 100
+
+
+@dataclass
+class Result:
+    changed: int = 0
+    refused: int = 0
+    reasons: list[str] = field(default_factory=list)
+    warning: str = ""
+    #: Running jobs whose workers have yet to answer.
+    resizing: list[Jobs] = field(default_factory=list)
+
+    def refuse(self, jobs: Jobs, reason: object) -> None:
+        self.refused += jobs.stop - jobs.first
+        if len(self.reasons) < _REASONS_SHOWN:
+            last = f"-{jobs.stop - 1}" if jobs.stop - jobs.first > 1 else ""
+            self.reasons.append(f"job {jobs.submission}.{jobs.first}{last}: {reason}")
+
+
+class Editor:
+    """One request. An owner edits within the limits of submission; an operator also edits running jobs."""
+
+    def __init__(
+        self, moves: Moves, attempts: Attempts, edit: Edit, caller: Caller, *, is_operator: bool
+    ) -> None:
+        if not edit.given:
+            raise RoostError("there is nothing to change")
+        if any(isinstance(value, str) and template.MARK in value for value in edit.given.values()):
+            raise RoostError("a job's text cannot hold a NUL character")
+        self._moves, self._attempts, self._caller, self._is_operator = moves, attempts, caller, is_operator
+        self._edit = replace(
+            edit, **{n: whole_megabytes(v) for n, v in edit.given.items() if n in ("memory", "disk")}
+        )
+        changes = ", ".join(
+            f"{name.replace('_', ' ')} {_show(name, value)}" for name, value in edit.given.items()
+        )
+        self._reason = f"edited by {caller.user}: {changes[:500]}"
+        self.result = Result()
+
+    def steps(self, job: JobId | None, constraint: str, now: float) -> Iterator[None]:
+        """Does the work in short steps, between which anything may happen to the queue."""
+        try:
+            expression(constraint or "true")
+        except classad.ClassAdSyntaxError as error:
+            raise RoostError(f"the constraint is not a valid expression: {error}") from None
+        entries = self._moves.ledger.entries
+        for number in [job.submission] if job else list(entries):
+            index, stop = (job.index, job.index + 1) if job and job.index is not None else (0, 1 << 62)
+            while (entry := entries.get(number)) and (
+                self._is_operator or entry.submission.owner == self._caller.user
+            ):
+                at = bisect_right(entry.ranges, index, key=lambda jobs: jobs.stop)
+                if at == len(entry.ranges) or max(index, (jobs := entry.ranges[at]).first) >= stop:
+                    break
+                first = max(index, jobs.first)
+                chosen, index = _run(
+                    entry, replace(jobs, first=first, stop=min(stop, jobs.stop)), constraint, now
+                )
+                if chosen:
+                    self._change(entry, jobs, first, index, now)
+                yield
+            yield
+
+    def _change(self, entry: Entry, jobs: Jobs, first: int, stop: int, now: float) -> None:
+        part = replace(jobs, first=first, stop=stop)
+        try:
+            if entry.template(jobs).test_node:
+                raise RoostError("a test job cannot be edited")
+            if jobs.on_node:
+                self._check_running(entry, jobs, now)
+                self._attempts.resize(jobs, self._edit, self._reason, now)
+                self.result.resizing.append(jobs)
+            else:
+                edit = self._for_waiting(entry, part, now)
+                reason = jobs.reason if jobs.state is State.HELD else self._reason
+                self._moves.move(self._moves.carve(jobs, first, stop), "edit", now, reason, edit=edit)
+            self.result.changed += stop - first
+        except RoostError as error:
+            self.result.refuse(part, error)
+
+    def _for_waiting(self, entry: Entry, jobs: Jobs, now: float) -> Edit:
+        moves, owner, old = self._moves, entry.submission.owner, entry.template(jobs)
+        caller = None if self._is_operator else self._caller
+        asked = self._edit.apply(old)
+        if self._edit.queue is None:
+            asked = replace(asked, queue=moves.board.rules.current_queue(old, owner))
+        if self._edit.group is None:
+            asked = replace(asked, group=moves.party(owner, old).account.group)
+        new = admission.settle(asked, owner, caller, moves.board.rules)
+        vetting.check_reservation(moves, new, caller)
+        count = jobs.stop - jobs.first
+        vetting.check_waiting([(moves.party(owner, old), -count), (moves.party(owner, new), count)])
+        edited = replace(jobs, edit=_difference(entry.submission.arrays[jobs.array].spec, new))
+        admission.check_expressions(entry, edited)
+        if count > 1 and not ads.members_ask_alike(entry, edited):
+            raise RoostError("the expression differs from job to job; edit them one at a time")
+        if jobs.state is State.WAITING:
+            self.result.warning = (
+                next(vetting.feasibility(moves, entry, [edited], now)) or self.result.warning
+            )
+        assert edited.edit is not None
+        return edited.edit
+
+    def _check_running(self, entry: Entry, jobs: Jobs, now: float) -> None:
+        edit, grant, node = self._edit, jobs.grant, self._moves.board.fleet.node(jobs.node)
+        assert grant
+        if jobs.state not in (State.RUNNING, State.SUSPENDED) or jobs.kept:
+            raise RoostError("its program has ended" if jobs.kept else f"it is {jobs.state}")
+        if not self._is_operator:
+            raise RoostError("it has started, and only an operator may change it now")
+        if others := [name for name in edit.given if name not in _WHILE_RUNNING]:
+            raise RoostError(
+                f"it has started, so its memory, disk and walltime can change, but not its {others[0]}"
+            )
+        if 0 in (edit.memory, edit.disk):
+            raise RoostError("a running job needs some memory and disk")
+        if not node.up or not node.kind or jobs.resizing:
+            raise RoostError("an earlier change is under way" if node.up else f"{node.name} is absent")
+        more = Chunk(0, max((edit.memory or 0) - grant.memory, 0), max((edit.disk or 0) - grant.disk, 0))
+        for name, wanted, free in (("memory", more.memory, node.room[1]), ("disk", more.disk, node.room[2])):
+            if wanted > max(free, 0):
+                has = format_size(max(free, 0))
+                raise RoostError(
+                    f"it needs {format_size(wanted)} more {name}, and {node.name} has {has} free"
+                )
+        tenant = node.tenants[jobs.attempt_id]
+        for quota, amount in tenant.party.loads(more, ()):
+            if quota.measure == "memory" and not quota.has_room(amount):
+                raise RoostError(f"{quota}, with {quota.show(quota.used)} taken")
+        if edit.walltime is not None:
+            ends = jobs.started + jobs.suspended_for + edit.walltime if edit.walltime else inf
+            if ends <= (now if jobs.suspended_at is None else jobs.suspended_at):
+                raise RoostError("it has already run for longer than that")
+            for name, booking in node.kind.bookings:
+                if (
+                    name != entry.template(jobs).reservation
+                    and min(ends, tenant.ends) <= booking.start < ends
+                ):
+                    raise RoostError(f"it would run into reservation {name}")
+
+
+def _run(entry: Entry, jobs: Jobs, constraint: str, now: float) -> tuple[bool, int]:
+    """Whether the first of the jobs meets the constraint, and up to where the next ones answer the same."""
+    if not constraint:
+        return True, jobs.stop
+
+    def meets(index: int) -> bool:
+        try:
+            ad = ads.for_constraints(entry, replace(jobs, first=index))
+        except classad.ClassAdSyntaxError:
+            return False
+        return classad.is_true(classad.evaluate(expression(constraint), ad, now=int(now)))
+
+    verdict, stop = meets(jobs.first), jobs.first + 1
+    if stop < jobs.stop:
+        names = names_used((constraint,), ads.attributes(entry, jobs))
+        varying = {
+            name.lower() for name, text in entry.template(jobs).attributes.items() if template.MARK in text
+        }
+        if names is not None and names.isdisjoint({"procid", *varying}):
+            return verdict, jobs.stop
+    while stop < min(jobs.stop, jobs.first + _MEMBERS_PER_STEP) and meets(stop) == verdict:
+        stop += 1
+    return verdict, stop
+
+
+def _difference(old: JobSpec, new: JobSpec) -> Edit:
+    def value(spec: JobSpec, name: str) -> object:
+        return getattr(spec.chunks[0] if name in Chunk.__struct_fields__ else spec, name)
+
+    names = [name for name in Edit.__struct_fields__ if value(old, name) != value(new, name)]
+    return replace(Edit(), **{name: value(new, name) for name in names})
+
+
+def _show(name: str, value: object) -> str:
+    if isinstance(value, int) and name in _WHILE_RUNNING:
+        return format_duration(value) if name == "walltime" else format_size(value)
+    if isinstance(value, tuple):
+        return " ".join(f"{key}={count}" for key, count in value) or "none"
+    return str(value) or "none"

@@ -1,0 +1,109 @@
+"""Takes jobs from state to state, and keeps the ledger and placement's board in step."""
+
+from math import inf
+from typing import Any
+
+from msgspec.structs import replace
+
+from roost.core import ads
+from roost.core.ledger import Entry, Ledger
+from roost.core.transitions import TABLE, Trigger
+from roost.model.job import AttemptId, Jobs, State
+from roost.model.spec import Chunk, JobSpec
+from roost.policy.board import Board
+from roost.policy.demand import Demand
+from roost.policy.fleet import Tenant
+from roost.policy.parties import Party
+
+
+class Moves:
+    def __init__(self, ledger: Ledger, board: Board) -> None:
+        self.ledger, self.board = ledger, board
+        #: The attempts that each node has.
+        self.placed: dict[str, dict[AttemptId, Jobs]] = {}
+
+    def spec(self, jobs: Jobs) -> JobSpec:
+        return self.ledger.entries[jobs.submission].template(jobs)
+
+    def party(self, owner: str, spec: JobSpec) -> Party:
+        return self.board.parties.get(owner, spec.group, self.board.rules.current_queue(spec, owner))
+
+    def asks(self, entry: Entry, jobs: Jobs) -> tuple[Party, Demand]:
+        spec, owner = entry.template(jobs), entry.submission.owner
+        party = self.party(owner, spec)
+        demand = ads.demand(entry, jobs, party.queue_name)
+        if not demand.request.memory and party.limits_memory:
+            demand = replace(demand, payer=(owner, spec.group))
+        return party, demand
+
+    def move(self, jobs: Jobs, trigger: Trigger, now: float, reason: str = "", **fields: Any) -> None:
+        before, after = jobs.state, TABLE[jobs.state][trigger]
+        self._unindex(jobs, now)
+        jobs.state, jobs.since, jobs.reason = after, now, reason
+        for name, value in fields.items():
+            setattr(jobs, name, value)
+        self.index(jobs, now)
+        self.ledger.record(jobs, trigger, before)
+        self.ledger.changes.usage |= self.board.shares.take_records()
+
+    def carve(self, jobs: Jobs, first: int, stop: int) -> Jobs:
+        """Give those of the range's jobs a range of their own."""
+        if jobs.first < first:
+            self._split(jobs, first)
+        return self._split(jobs, stop) if stop < jobs.stop else jobs
+
+    def index(self, jobs: Jobs, now: float) -> None:
+        if jobs.on_node:
+            self.placed.setdefault(jobs.node, {})[jobs.attempt_id] = jobs
+            entry = self.ledger.entries[jobs.submission]
+            if not (spec := entry.template(jobs)).test_node:
+                tenant = _tenant(jobs, spec, self.party(entry.submission.owner, spec))
+                self.board.move_in(self.board.fleet.node(jobs.node), tenant, now)
+        elif jobs.state is State.WAITING:
+            entry = self.ledger.entries[jobs.submission]
+            party, demand = self.asks(entry, jobs)
+            self.board.offer(jobs, entry.template(jobs).priority, party, demand)
+            party.count_waiting(jobs.stop - jobs.first)
+        elif jobs.state is State.HELD:
+            self._count_held(jobs, 1)
+
+    def _unindex(self, jobs: Jobs, now: float) -> None:
+        if jobs.on_node:
+            attempt, node = jobs.attempt_id, self.board.fleet.node(jobs.node)
+            del self.placed[jobs.node][attempt]
+            if not self.placed[jobs.node]:
+                del self.placed[jobs.node]
+            if attempt in node.tenants:
+                self.board.move_out(node, attempt, now)
+        elif jobs.state is State.WAITING:
+            self.board.withdraw(jobs, self.spec(jobs).priority).count_waiting(jobs.first - jobs.stop)
+        else:
+            self._count_held(jobs, -1)
+
+    def _count_held(self, jobs: Jobs, sign: int) -> None:
+        owner = self.ledger.entries[jobs.submission].submission.owner
+        self.party(owner, self.spec(jobs)).count_waiting(sign * (jobs.stop - jobs.first))
+
+    def _split(self, jobs: Jobs, at: int) -> Jobs:
+        front = self.ledger.split(jobs, at)
+        if jobs.state is State.WAITING:
+            self.board.backlog.split(jobs, front, self.spec(jobs).priority)
+        return front
+
+
+def _tenant(jobs: Jobs, spec: JobSpec, party: Party) -> Tenant:
+    grant = jobs.grant
+    assert grant
+    ends = jobs.started + jobs.suspended_for + spec.walltime if spec.walltime else inf
+    tenant = Tenant(jobs, party, grant, spec.licences, ends, "running", grant, spec.attached)
+    if jobs.kept:
+        tenant.holds = Chunk(0, 0, grant.disk)
+    elif jobs.suspended_at is not None:
+        tenant.holds = replace(grant, cpus=0)
+    if jobs.kept or jobs.state is State.LOST:
+        tenant.phase, tenant.ends = "staying", inf
+    elif jobs.state is State.STOPPING:
+        tenant.phase, tenant.ends = "leaving", 0
+    elif jobs.state is State.SUSPENDED:
+        tenant.phase, tenant.ends = "suspended", inf
+    return tenant

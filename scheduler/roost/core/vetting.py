@@ -1,0 +1,87 @@
+"""The checks of a job that depend on the state of the site. None of them changes anything."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from roost.core.ledger import Entry
+from roost.core.moves import Moves
+from roost.model.errors import RoostError, did_you_mean
+from roost.model.job import Caller, Jobs, State
+from roost.model.spec import JobSpec
+from roost.policy.demand import Demand
+from roost.policy.explain import impossible
+from roost.policy.parties import Party
+from roost.policy.quotas import Quota
+from roost.policy.rules import is_listed
+
+
+def vet(moves: Moves, entry: Entry, caller: Caller | None, now: float) -> Iterator[str]:
+    """Every check of a new submission, in the steps of `feasibility`. Held jobs get that check on release."""
+    for array in entry.submission.arrays:
+        check_reservation(moves, array.spec, caller)
+    check_room(moves, entry)
+    yield from feasibility(moves, entry, (jobs for jobs in entry.ranges if jobs.state is State.WAITING), now)
+
+
+def check_room(moves: Moves, entry: Entry) -> None:
+    owner, arrays = entry.submission.owner, entry.submission.arrays
+    check_waiting(
+        (moves.party(owner, array.spec), array.count) for array in arrays if not array.spec.test_node
+    )
+
+
+def check_reservation(moves: Moves, spec: JobSpec, caller: Caller | None) -> None:
+    """A caller of None is an operator."""
+    if name := spec.reservation:
+        known = moves.board.reservations
+        if name not in known:
+            raise RoostError(f"there is no reservation {name}{did_you_mean(name, list(known))}")
+        if caller and not is_listed(caller, known[name].users, known[name].unix_groups):
+            raise RoostError(f"{caller.user} may not use reservation {name}")
+
+
+def check_waiting(counts: Iterable[tuple[Party, int]]) -> None:
+    """That these parties may have that many more jobs waiting. A count may be negative."""
+    added: Counter[Quota] = Counter()
+    for party, count in counts:
+        added.update(dict.fromkeys(party.waiting_quotas, count))
+    for quota, count in added.items():
+        if count > 0 and not quota.has_room(count):
+            raise RoostError(f"{quota}; with these there would be {quota.used + count:,}")
+
+
+def feasibility(moves: Moves, entry: Entry, ranges: Iterable[Jobs], now: float) -> Iterator[str]:
+    """For each range, a warning or "". Raises RoostError for one that can never run, unless the site only warns."""
+    seen: set[tuple[Party, Demand]] = set()
+    for jobs in ranges:
+        party, demand = moves.asks(entry, jobs)
+        spec, found = entry.template(jobs), None
+        for asked in () if spec.test_node else _with_retries(demand, spec):
+            if not found and (party, asked) not in seen:
+                seen.add((party, asked))
+                found = impossible(moves.board, asked, party, now)
+        if found is None:
+            yield ""
+            continue
+        counts = ", ".join(f"{label}: {left:,}" for label, left in found.steps)
+        text = "; ".join(filter(None, (found.reason, found.advice))) + (
+            counts and f" (workers that {counts})"
+        )
+        yield refuse_or_warn(moves, entry, jobs, text) if found.hopeless else text
+
+
+def refuse_or_warn(moves: Moves, entry: Entry, jobs: Jobs, reason: str) -> str:
+    if moves.board.rules.settings.impossible_jobs == "warn":
+        return reason
+    which = "the job" if entry.firsts[-1] == 1 else f"job {jobs.first} of the submission"
+    raise RoostError(f"{which} cannot run: {reason}")
+
+
+def _with_retries(demand: Demand, spec: JobSpec) -> Iterator[Demand]:
+    yield demand
+    request, policy = demand.request, spec.on_exit
+    if policy.retry_memory or policy.retry_disk:
+        memory, disk = max((request.memory, *policy.retry_memory)), max((request.disk, *policy.retry_disk))
+        yield replace(demand, request=replace(request, memory=memory, disk=disk))

@@ -1,0 +1,68 @@
+"""Asks workers whether a user has an account on them. A worker that does not answer counts as having it."""
+
+import asyncio
+import time
+from contextlib import suppress
+from itertools import chain
+
+from roost.head.engine import Engine
+from roost.policy.demand import Demand
+from roost.policy.fleet import Node
+from roost.policy.matching import Matcher
+from roost.wire.messages import AccountChecked, CheckAccount
+
+_PATIENCE = 2
+#: How long a yes is remembered.
+_TRUST_SECONDS = 600
+
+
+class Accounts:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        #: By user, a worker that has the account, and until when that is believed.
+        self._known: dict[str, tuple[str, float]] = {}
+        self._questions: dict[tuple[str, str], asyncio.Future[str]] = {}
+
+    def answered(self, node: str, answer: AccountChecked) -> None:
+        if question := self._questions.pop((node, answer.user), None):
+            question.set_result(answer.problem)
+
+    async def problem(self, user: str, demand: Demand) -> str:
+        """Why none of the workers that suit the demand can run the user's jobs, or "" if one may."""
+        fleet, matcher, now = self._engine.scheduler.board.fleet, Matcher(demand), time.time()
+
+        def suits(node: Node) -> bool:
+            return bool(node.kind) and (matcher.volatile or matcher.rank(node, node.room, now) is not None)
+
+        name, until = self._known.get(user, ("", 0))
+        if now < until and (node := fleet.node(name)).kind and matcher.suits(node.kind, now) and suits(node):
+            return ""
+        kinds = [kind for kind in fleet.kinds.values() if matcher.suits(kind, now)]
+        nodes = [
+            node.name for node in chain.from_iterable(kind.nodes.values() for kind in kinds) if suits(node)
+        ]
+        if not nodes or not fleet.is_known or any(name not in self._engine.workers for name in nodes):
+            return ""
+        problem = await self._ask(user, nodes[:1])
+        if problem and await self._ask(user, nodes[1:]) != "":
+            return f"no suitable worker can run jobs of {user}; {nodes[0]} says: {problem}"
+        return ""
+
+    async def _ask(self, user: str, nodes: list[str]) -> str | None:
+        """The problem of the last of the nodes if all have one, "" if one has none, and None if there are none."""
+        questions = {}
+        for node in nodes:
+            if (node, user) not in self._questions:
+                self._questions[node, user] = asyncio.get_running_loop().create_future()
+            questions[node] = self._questions[node, user]
+            if link := self._engine.workers.get(node):
+                link.send(CheckAccount(user))
+        problem = None
+        for node, question in questions.items():
+            problem = ""
+            with suppress(TimeoutError):
+                problem = await asyncio.wait_for(asyncio.shield(question), _PATIENCE)
+            if not problem:
+                self._known[user] = node, time.time() + _TRUST_SECONDS
+                break
+        return problem

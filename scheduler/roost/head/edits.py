@@ -1,0 +1,42 @@
+"""Answers a request to edit jobs, once the workers of the running ones have had their say."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from roost.core.attempts import EDIT_REFUSED
+from roost.head import queries
+from roost.head.access import Asker
+from roost.head.engine import Engine
+from roost.model.errors import RoostError
+from roost.wire import calls
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 20
+
+
+async def edit(engine: Engine, asker: Asker, request: calls.EditJobs) -> calls.Edited:
+    if request.job:
+        asker.check_control(await queries.owner_of(engine, request.job), request.job)
+    elif not request.constraint:
+        raise RoostError("name the jobs to change, by id or by a constraint")
+    editor = engine.scheduler.editor(request.edit, asker.caller, is_operator=asker.is_operator)
+    await engine.in_turns(editor.steps(request.job, request.constraint, time.time()))
+    result = editor.result
+    if asker.is_operator and result.changed:
+        chosen = " ".join(filter(None, (str(request.job or ""), request.constraint)))
+        log.info("operator %s on %s: edit %s: %s", asker.caller.user, asker.host, chosen, request.edit.given)
+    engine.wake()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            for jobs in result.resizing:
+                while jobs.resizing:
+                    await engine.change_in(jobs.submission)
+    for jobs in result.resizing:
+        if jobs.resizing or jobs.reason.startswith(EDIT_REFUSED):
+            late = f"{jobs.node} has not answered; the change is made if it does and agrees"
+            result.changed -= 1
+            result.refuse(jobs, late if jobs.resizing else jobs.reason.removeprefix(EDIT_REFUSED))
+    return calls.Edited(result.changed, result.refused, result.reasons, result.warning)

@@ -1,0 +1,94 @@
+"""Takes in submissions, and turns away jobs that could never run."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from roost.core import vetting
+from roost.core.admission import admit
+from roost.core.ledger import Entry
+from roost.head import operations
+from roost.head.access import Asker
+from roost.head.accounts import Accounts
+from roost.head.engine import Engine
+from roost.model.errors import RoostError
+from roost.model.job import JobId, Jobs, State, Submission
+from roost.model.node import Sharing
+from roost.wire import calls
+
+_REMEMBERED_TOKENS = 20_000
+
+
+class Intake:
+    def __init__(self, engine: Engine, accounts: Accounts) -> None:
+        self._engine, self._scheduler, self._accounts = engine, engine.scheduler, accounts
+        self._tokens = OrderedDict(engine.store.recent_tokens(_REMEMBERED_TOKENS))
+
+    async def submit(self, asker: Asker, sharing: Sharing, request: calls.Submit) -> calls.Submitted:
+        caller, moves = asker.caller, self._scheduler.moves
+        is_test = any(array.spec.test_node for array in request.arrays)
+        if is_test:
+            operations.check_tests(self._engine, asker, request.arrays)
+        elif not asker.may_submit:
+            raise RoostError(
+                f"{caller.user} is a system account, and a site runs no jobs as one; submit as a user"
+            )
+        key = (caller.user, request.token)
+        if key in self._tokens:
+            return calls.Submitted(self._tokens[key])
+        submission = Submission(
+            self._scheduler.ledger.next_id(),
+            caller.user,
+            asker.host,
+            time.time(),
+            request.arrays,
+            caller.through or caller.user,
+            sharing.domain,
+            request.token,
+        )
+        if _is_quick(submission):
+            entry = admit(submission, moves.board.rules, caller)
+        else:
+            entry = await asyncio.to_thread(admit, submission, moves.board.rules, caller)
+        steps = vetting.vet(moves, entry, None if asker.is_operator else caller, submission.submitted)
+        warning = await self._vet(entry, steps, None if is_test else entry.ranges[0])
+        if key in self._tokens:  # A repeat overtook this request.
+            return calls.Submitted(self._tokens[key])
+        vetting.check_room(moves, entry)  # Other submissions may have come in meanwhile.
+        if request.token:
+            self._tokens[key] = submission.id
+        if len(self._tokens) > _REMEMBERED_TOKENS:
+            self._tokens.popitem(last=False)
+        self._scheduler.submit(entry)
+        return calls.Submitted(submission.id, warning)
+
+    async def check_release(self, job: JobId) -> str:
+        """Returns a warning, or raises RoostError, if one of the held jobs could never run."""
+        ledger = self._scheduler.ledger
+        held = [jobs for jobs in ledger.find(job) if jobs.state is State.HELD and not jobs.kept]
+        if not held:
+            return ""
+        entry = ledger.entries[job.submission]
+        steps = vetting.feasibility(self._scheduler.moves, entry, held, time.time())
+        return await self._vet(entry, steps, replace(held[0], state=State.WAITING))
+
+    async def _vet(self, entry: Entry, steps: Iterator[str], first: Jobs | None) -> str:
+        """The owner's account is looked for where the first job could run."""
+        moves = self._scheduler.moves
+        if warnings := await self._engine.in_turns(steps):
+            return warnings[0]
+        if first is None or first.state is not State.WAITING:
+            return ""
+        problem = await self._accounts.problem(entry.submission.owner, moves.asks(entry, first)[1])
+        return problem and vetting.refuse_or_warn(moves, entry, first, problem)
+
+
+def _is_quick(submission: Submission) -> bool:
+    """Whether admission is sure to take too little time to be worth a thread."""
+    arrays = submission.arrays
+    if len(arrays) > 20:
+        return False
+    return not any(a.rows or a.spec.requirements or a.spec.rank or a.spec.attributes for a in arrays)

@@ -1,0 +1,131 @@
+"""The smallest change to a job that would let it start."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from roost.model.units import MIB, format_duration, format_size
+from roost.policy.board import Board
+from roost.policy.claims import window
+from roost.policy.demand import Demand, clauses
+from roost.policy.fleet import Kind
+from roost.policy.matching import Matcher
+from roost.policy.parties import Party
+
+_MOST_CLAUSES = 12
+#: Stands in for no walltime.
+_A_YEAR = 365 * 86400
+
+_Test = Callable[[Demand], bool]
+#: An amount as it was asked for, the demand with another amount, and that amount in words.
+_Way = tuple[int, Callable[[int], Demand], Callable[[int], str]]
+
+
+def advise(board: Board, demand: Demand, party: Party, now: float, *, at_once: bool) -> str:
+    """So that it starts now, or else so that it ever could. Empty if there is no simple way."""
+
+    def works(other: Demand) -> bool:
+        matcher, queue = Matcher(other), board.rules.queue(other.queue)
+        if other.request.cpus < (queue.min_cpus or 1):
+            return False
+        kinds = (
+            kind
+            for kind in board.fleet.kinds.values()
+            if (kind.open or not at_once) and matcher.suits(kind, now)
+        )
+        if at_once:
+            return any(_starts_on(kind, matcher, party, now) for kind in kinds)
+        return any(
+            matcher.rank(n, kind.whole, now) is not None for kind in kinds for n in kind.nodes.values()
+        )
+
+    if works(demand):
+        return ""
+    smaller = sorted(_smaller(demand, works), reverse=True)
+    change = (
+        smaller[0][1]
+        if smaller
+        else next((text for text, other in _others(board, demand) if works(other)), "")
+    )
+    return change and f"it {'would start now' if at_once else 'could run'} {change}"
+
+
+def _starts_on(kind: Kind, matcher: Matcher, party: Party, now: float) -> bool:
+    demand = matcher.demand
+    for name, booking in kind.bookings:
+        ends_before = 0 < demand.walltime <= booking.start - now
+        if not (booking.start <= now if name == demand.reservation else ends_before):
+            return False
+    return any(
+        (not (left := window(node)) or left.admits(need, demand.walltime, now))
+        and matcher.rank(node, node.room, now) is not None
+        for grant, need in matcher.offers(kind)
+        if party.has_room(grant, demand.licences)
+        for node in kind.with_room(need)
+    )
+
+
+def _smaller(demand: Demand, works: _Test) -> Iterator[tuple[float, str]]:
+    """For each amount, the part of it that can be kept, and the change in words."""
+    request = demand.request
+
+    def asking(**amounts: int) -> Demand:
+        return replace(demand, request=replace(request, **amounts))
+
+    def scaled(cpus: int) -> Demand:
+        memory, disk = (
+            -(-size // MIB * cpus // request.cpus) * MIB for size in (request.memory, request.disk)
+        )
+        return asking(cpus=cpus, memory=memory, disk=disk)
+
+    def in_cpus(count: int) -> str:
+        return f"{count} CPU{'s' * (count > 1)}"
+
+    ways: list[_Way] = [
+        (request.cpus, lambda n: asking(cpus=n), in_cpus),
+        (request.memory // MIB, lambda n: asking(memory=n * MIB), lambda n: f"{_size(n)} of memory"),
+        (request.disk // MIB, lambda n: asking(disk=n * MIB), lambda n: f"{_size(n)} of disk"),
+        (request.gpus, lambda n: asking(gpus=n), lambda n: f"{n} GPU{'s' * (n > 1)}"),
+        (
+            -(-(demand.walltime or _A_YEAR) // 60),
+            lambda n: replace(demand, walltime=60 * n),
+            lambda n: f"a walltime of {format_duration(60 * n)}",
+        ),
+    ]
+    together: _Way = (request.cpus, scaled, lambda n: f"{in_cpus(n)}, and memory and disk in proportion")
+    for weight, (asked, make, show) in (*((1.0, way) for way in ways), (1e-9, together)):
+        low, high = 1, asked
+        while low < high and not works(make(low)):  # A queue may have a least number of CPUs.
+            low = high if make is not ways[0][1] else 2 * low
+        if low < high:
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (middle, high) if works(make(middle)) else (low, middle)
+            yield weight * low / asked, f"with {show(low)}"
+
+
+def _size(megabytes: int) -> str:
+    """Rounded down, so that asking for it works."""
+    step = 1 if megabytes < 2048 else 1024 if megabytes < 1 << 20 else 1 << 20
+    return f"{megabytes}MB" if step == 1 else format_size(megabytes // step * step * MIB)
+
+
+def _others(board: Board, demand: Demand) -> Iterator[tuple[str, Demand]]:
+    request = demand.request
+    if request.gpu_type:
+        yield "with any type of GPU", replace(demand, request=replace(request, gpu_type=""))
+    for name, _ in request.resources:
+        rest = tuple(item for item in request.resources if item[0] != name)
+        yield f"without {name}", replace(demand, request=replace(request, resources=rest))
+    if len(parts := clauses(demand.requirements)) <= _MOST_CLAUSES:
+        for part in reversed(parts):
+            kept = " && ".join(f"({other})" for other in parts if other != part)
+            yield f"without the requirement {part}", replace(demand, requirements=kept)
+    if demand.needs:
+        yield "from a folder that is not shared", replace(demand, needs=())
+    for name, queue in board.rules.queues.items():
+        takes = (demand.walltime or _A_YEAR) <= (queue.max_walltime or _A_YEAR)
+        if queue.is_open and takes and request.cpus <= (queue.max_cpus or request.cpus):
+            yield f"in queue {name}", replace(demand, queue=name)
+    if request.gpus:
+        yield "without GPUs", replace(demand, request=replace(request, gpus=0, gpu_type=""))

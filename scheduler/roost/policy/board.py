@@ -1,0 +1,150 @@
+"""All that placement knows: the rules, the nodes and what runs on them, and what waits."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from math import ceil
+
+from roost.config.settings import HeadSettings
+from roost.model.hostlist import host_list
+from roost.model.job import AttemptId, Jobs
+from roost.model.node import Machine, Reservation
+from roost.policy.backlog import Backlog
+from roost.policy.claims import Claims
+from roost.policy.demand import Demand
+from roost.policy.fleet import Fleet, Kind, Node, Tenant
+from roost.policy.parties import Parties, Party
+from roost.policy.rules import Rules
+from roost.policy.shapes import LICENCE, Shapes
+from roost.policy.shares import Records, Shares
+
+_NODES_PER_CLAIM = 20
+_MOST_CLAIMS = 100
+
+
+@dataclass
+class Gates:
+    """What holds jobs back, whatever the room."""
+
+    site_paused: bool = False
+    paused_owners: set[str] = field(default_factory=set)
+    paused_queues: set[str] = field(default_factory=set)
+    #: Submit hosts whose agents are connected, and others that jobs have come from.
+    present_hosts: set[str] = field(default_factory=lambda: {""})
+    absent_hosts: set[str] = field(default_factory=set)
+
+
+class Board:
+    """Other rules need a new board."""
+
+    def __init__(self, settings: HeadSettings, records: Records, gates: Gates) -> None:
+        self.rules, self.gates = Rules(settings), gates
+        self.fleet = Fleet()
+        self.shapes = Shapes(self.fleet)
+        self.shares = Shares(settings, records)
+        self.parties = Parties(self.rules, self.shares)
+        self.backlog = Backlog(self.rules, self.shapes, self.shares, gates.paused_owners)
+        self.claims = Claims(self.fleet, self.shares)
+        self.reservations: dict[str, Reservation] = {}
+        self.preemptors = [name for name, queue in settings.queues.items() if queue.preempts]
+
+    @property
+    def most_claims(self) -> int:
+        most = self.rules.settings.max_draining
+        return min(ceil(self.fleet.known / _NODES_PER_CLAIM), _MOST_CLAIMS) if most is None else most
+
+    def eligible(self) -> int:
+        """The shapes that some node suits and no gate holds back.
+
+        A job whose submit host is away would only hold a slot while it waited for its files.
+        """
+        shapes, gates = self.shapes, self.gates
+        shut = [shapes.tagged("queue", name) for name in gates.paused_queues]
+        shut += [shapes.tagged("host", name) for name in gates.absent_hosts]
+        for name, scale in shapes.scales.items():
+            if name.startswith(LICENCE) and name.removeprefix(LICENCE) not in self.rules.licences:
+                shut.append(scale.above(0))
+        mask = 0 if gates.site_paused else shapes.matched
+        for some in shut:
+            mask &= ~some
+        return mask
+
+    def suited(self, kinds: Iterable[Kind]) -> int:
+        """The shapes that suit any of the kinds."""
+        mask = 0
+        for kind in kinds:
+            mask |= kind.shapes
+        return mask
+
+    def retire(self, node: Node) -> None:
+        """The inventory no longer has it."""
+        self.fleet.enlisted.discard(node.name)
+        self.set_state(node, up=False, barred=node.barred)
+        self.describe(node, None)
+
+    def describe(self, node: Node, machine: Machine | None) -> None:
+        kind = None
+        if machine:
+            bookings = (
+                item for item in sorted(self.reservations.items()) if node.name in host_list(item[1].nodes)
+            )
+            kind = self.fleet.kind(machine, self.rules.queues_on(node.name, machine), tuple(bookings))
+        if kind is not node.kind:
+            self.claims.clear(node)
+            if kind:
+                self.shapes.consider(kind, is_new=not kind.nodes)
+            self.fleet.set_kind(node, kind)
+            self.parties.resize(self.fleet.cpus)
+
+    def set_state(self, node: Node, *, up: bool, barred: bool) -> None:
+        if barred or not up:
+            self.claims.clear(node)
+        if not up:
+            node.idle_since = None
+        self.fleet.set_state(node, up=up, barred=barred)
+
+    def book(self, reservations: Mapping[str, Reservation]) -> None:
+        if reservations != self.reservations:
+            self.reservations = dict(reservations)
+            for node in self.fleet.nodes.values():
+                self.describe(node, node.kind.machine if node.kind else None)
+
+    def offer(self, jobs: Jobs, priority: int, party: Party, demand: Demand) -> None:
+        """The range waits."""
+        if demand.host not in self.gates.present_hosts:
+            self.gates.absent_hosts.add(demand.host)
+        self.backlog.add(jobs, priority, party, demand)
+
+    def withdraw(self, jobs: Jobs, priority: int) -> Party:
+        """The range no longer waits."""
+        line = self.backlog.remove(jobs, priority)
+        for claim in self.claims.of(line)[line.count :]:
+            self.claims.drop(claim)
+        return line.party
+
+    def move_in(self, node: Node, tenant: Tenant, now: float) -> None:
+        node.tenants[tenant.jobs.attempt_id] = tenant
+        node.idle_since = None
+        self._charge(node, tenant, 1, now)
+
+    def move_out(self, node: Node, attempt: AttemptId, now: float) -> None:
+        self._charge(node, node.tenants.pop(attempt), -1, now)
+        if node.up and not node.tenants:
+            node.idle_since = now
+
+    def reconsider(self, mask: int = -1) -> None:
+        """These shapes may fit although no node has gained room. By default, any."""
+        self.shapes.hopeful |= mask & self.shapes.matched
+        self.shapes.may_preempt = self.shapes.matched
+        self.fleet.freed |= {claim.node: None for claim in self.claims.all}
+        for quota in self.parties.quotas():
+            quota.saving = None
+
+    def _charge(self, node: Node, tenant: Tenant, sign: int, now: float) -> None:
+        """A suspended job keeps its place within quotas, so that it can go on, but is charged no usage."""
+        self.fleet.charge(node, tenant.holds, sign)
+        if tenant.phase == "suspended":
+            node.owed += sign * tenant.grant.cpus
+        if not tenant.jobs.kept:
+            tenant.party.charge(tenant.grant, tenant.licences, sign)
+        if tenant.holds.cpus:
+            self.shares.charge(tenant.party.account, tenant.grant, sign, now)

@@ -1,0 +1,206 @@
+"""Who belongs to which group, which queue takes a job, and the limits that each job must keep."""
+
+import re
+from collections.abc import Iterator
+from math import inf
+
+from msgspec import structs
+from msgspec.structs import replace
+
+from roost.config.policy import Group, Limits, Queue, group_paths
+from roost.config.settings import HeadSettings
+from roost.model.errors import RoostError, did_you_mean
+from roost.model.job import Caller
+from roost.model.node import Machine, is_under
+from roost.model.spec import JobSpec
+from roost.model.units import MIB, format_duration, format_size
+from roost.policy.demand import machine_values
+
+_NO_QUEUE = Queue()
+_NO_LIMITS = Limits()
+
+
+class Rules:
+    """A caller of None stands for an operator, who may put a job in any group or queue."""
+
+    def __init__(self, settings: HeadSettings) -> None:
+        self.settings = settings
+        self.queues = settings.queues
+        self.groups = group_paths(settings.groups)
+        self.licences = {name.lower(): count for name, count in settings.licences.items()}
+
+    def queue(self, name: str) -> Queue:
+        return self.queues.get(name, _NO_QUEUE)
+
+    def limits_of(self, user: str) -> Limits:
+        common, own = self.settings.limits, self.settings.user_limits.get(user)
+        if own is None:
+            return common
+        return replace(
+            common, **{name: value for name, value in structs.asdict(own).items() if value is not None}
+        )
+
+    def lineage(self, group: str) -> list[str]:
+        """The group and those above it, as far as they exist."""
+        names = group.split("/")
+        return [path for end in range(len(names), 0, -1) if (path := "/".join(names[:end])) in self.groups]
+
+    def queues_on(self, name: str, machine: Machine) -> tuple[str, ...]:
+        if not self.queues:
+            return ("",)
+        values = machine_values(machine)
+        served = [key for key, queue in self.queues.items() if queue.selects(name, values)]
+        return tuple(sorted([key for key in served if self.queues[key].exclusive] or served))
+
+    def accept(self, spec: JobSpec, owner: str, caller: Caller | None) -> JobSpec:
+        """The job with its group, queue and defaults. Raises RoostError if it may not have them."""
+        for name, _ in spec.licences:
+            if name not in self.licences:
+                raise RoostError(f"the site has no licence {name}{did_you_mean(name, list(self.licences))}")
+        if (group := self._group(spec.group, owner, caller)) != spec.group:
+            spec = replace(spec, group=group)
+        if spec.queue and spec.queue not in self.queues:
+            known = f"; it has {', '.join(sorted(self.queues))}" if self.queues else ", nor any other"
+            raise RoostError(
+                f"the site has no queue {spec.queue}{did_you_mean(spec.queue, list(self.queues)) or known}"
+            )
+        problems = []
+        for name in [spec.queue] if spec.queue or not self.queues else self._routes(spec.walltime):
+            filled = self._with_defaults(spec, name, owner)
+            if not (problem := self._barrier(name, group, caller) or self.excess(filled, owner)):
+                return filled
+            problems.append(problem)
+        if len(problems := list(dict.fromkeys(problems))) == 1:
+            raise RoostError(problems[0])
+        choice = f"name one of {', '.join(sorted(self.queues))}"
+        raise RoostError(f"no queue takes the job: {'; '.join(problems) or choice}")
+
+    def current_queue(self, spec: JobSpec, owner: str) -> str:
+        """The job's queue; if the site no longer has that, one that is open to all and takes the job."""
+        if spec.queue in self.queues or not self.queues:
+            return spec.queue if self.queues else ""
+        routes = (name for name in self._routes(spec.walltime) if self.queues[name].is_open)
+        return next(
+            (name for name in routes if not self.excess(replace(spec, queue=name), owner)), spec.queue
+        )
+
+    def excess(self, spec: JobSpec, owner: str) -> str:
+        """The first limit for single jobs that it breaks, also with what it may be retried with."""
+        chunk, policy = spec.chunks[0], spec.on_exit
+        for holder, limits in self._job_limits(spec.queue, spec.group, owner):
+            if limits.min_cpus and chunk.cpus < limits.min_cpus:
+                return f"{holder} takes only jobs of at least {limits.min_cpus} CPUs"
+            for asked, most, show in (
+                (spec.walltime, limits.max_walltime, lambda n: f"{format_duration(n)} of walltime"),
+                (chunk.cpus, limits.max_cpus, lambda n: f"{n} CPU{'s' * (n != 1)}"),
+                (chunk.gpus, limits.max_gpus, lambda n: f"{n} GPU{'s' * (n != 1)}"),
+                (
+                    max((chunk.memory, *policy.retry_memory)),
+                    limits.max_memory,
+                    lambda n: f"{format_size(n)} of memory",
+                ),
+                (
+                    max((chunk.disk, *policy.retry_disk)),
+                    limits.max_disk,
+                    lambda n: f"{format_size(n)} of disk",
+                ),
+            ):
+                if most is not None and asked > most:
+                    return f"{holder} allows a job at most {show(most)}, not {show(asked)}"  # type: ignore[no-untyped-call]
+        return ""
+
+    def _job_limits(self, queue: str, group: str, owner: str) -> list[tuple[str, Limits]]:
+        found: list[tuple[str, Limits]] = []
+        if (own := self.limits_of(owner)) != _NO_LIMITS:
+            found.append((f"the limit for user {owner}", own))
+        holders: list[tuple[str, Queue | Group]] = [
+            (f"group {path}", self.groups[path]) for path in self.lineage(group)
+        ]
+        if queue in self.queues:
+            holders.append((f"queue {queue}", self.queues[queue]))
+        return found + [(name, limits) for name, holder in holders for limits in (holder, holder.per_user)]
+
+    def _with_defaults(self, spec: JobSpec, name: str, owner: str) -> JobSpec:
+        """Where there is a limit, a job that asks for nothing gets no more than that."""
+        queue, site, asked = self.queue(name), self.settings, spec.chunks[0]
+        limits = [limits for _, limits in self._job_limits(name, spec.group, owner)]
+
+        def default(amount: int | None, limit: str) -> int:
+            bounds = [int(most) for one in limits if (most := getattr(one, limit))]
+            return min([int(amount), *bounds]) if amount else min(bounds, default=0)
+
+        memory = asked.memory or default(
+            (queue.default_memory or site.default_memory or 0) * asked.cpus, "max_memory"
+        )
+        disk = asked.disk or default((queue.default_disk or site.default_disk or 0) * asked.cpus, "max_disk")
+        walltime = spec.walltime or default(queue.default_walltime or site.default_walltime, "max_walltime")
+        chunk = replace(asked, memory=whole_megabytes(memory), disk=whole_megabytes(disk))
+        if (chunk, walltime, name) == (asked, spec.walltime, spec.queue):
+            return spec
+        return replace(spec, chunks=(chunk,), walltime=walltime, queue=name)
+
+    def _routes(self, walltime: int) -> list[str]:
+        """With a walltime, the shortest queue comes first. Without, the default and then the longest."""
+
+        def order(name: str) -> tuple[object, ...]:
+            queue = self.queues[name]
+            longest = queue.max_walltime or inf
+            by_time = (longest, not queue.default) if walltime else (not queue.default, -longest)
+            return *by_time, -queue.priority, name
+
+        return sorted((name for name, queue in self.queues.items() if queue.is_routed), key=order)
+
+    def _barrier(self, name: str, group: str, caller: Caller | None) -> str:
+        queue = self.queue(name)
+        if caller is None or queue.is_open or is_listed(caller, queue.users, queue.unix_groups):
+            return ""
+        return (
+            ""
+            if any(is_under(group, path) for path in queue.groups)
+            else f"{caller.user} may not use queue {name}"
+        )
+
+    def _group(self, asked: str, owner: str, caller: Caller | None) -> str:
+        if not self.groups:
+            return ""
+        if not asked:
+            return min(self._memberships(caller or Caller(owner, -1)), default=(0, 0, ""))[2]
+        path = self._path(asked)
+        own = [path for *_, path in sorted(self._memberships(caller))] if caller else [path]
+        if path not in own:
+            choice = f"only to {', '.join(own)}" if own else "or to any other"
+            raise RoostError(f"{owner} does not belong to group {path}, {choice}")
+        return path
+
+    def _memberships(self, caller: Caller) -> Iterator[tuple[int, int, str]]:
+        """Each of the caller's groups, as a tuple that is least for the closest rule and the deepest group."""
+        for path, group in self.groups.items():
+            rules = (
+                any(re.fullmatch(rule, text) for text in caller.identities for rule in group.identities),
+                caller.user in group.users,
+                any(name in group.unix_groups for name in caller.groups),
+                group.everyone,
+            )
+            if any(rules):
+                yield rules.index(True), -path.count("/"), path
+
+    def _path(self, asked: str) -> str:
+        """`atlas/production` may be written `atlas.production`, in any case, or as `production` if that is unique."""
+        if asked in self.groups:
+            return asked
+        word, paths = asked.lower(), {path: path.lower() for path in self.groups}
+        found = [path for path, text in paths.items() if word in (text, text.replace("/", "."))]
+        found = found or [path for path, text in paths.items() if word == text.rpartition("/")[2]]
+        if len(found) > 1:
+            raise RoostError(f"the group {asked} could be {' or '.join(found)}")
+        if not found:
+            raise RoostError(f"the site has no group {asked}{did_you_mean(asked, list(self.groups))}")
+        return found[0]
+
+
+def is_listed(caller: Caller, users: tuple[str, ...], unix_groups: tuple[str, ...]) -> bool:
+    return caller.user in users or any(name in unix_groups for name in caller.groups)
+
+
+def whole_megabytes(size: int) -> int:
+    return min(-(-size // MIB) * MIB, (1 << 60) - MIB)

@@ -1,0 +1,145 @@
+"""The different demands of the waiting jobs. Each has a bit, so that a set of them is a mask."""
+
+from collections import OrderedDict, defaultdict
+from heapq import heappop, heappush
+from math import inf
+
+from roost.model.spec import Chunk, Counts
+from roost.policy.demand import Demand
+from roost.policy.fleet import Fleet, Kind, Room
+from roost.policy.masks import Scale
+from roost.policy.matching import Matcher
+
+#: A job without a walltime does not start on a node this many seconds before an advance reservation of it.
+NOTICE = 86400
+#: What the names of licences start with among measures.
+LICENCE = "licence "
+
+
+def load(grant: Chunk, licences: Counts) -> dict[str, int]:
+    """What a job comes to in each measure that can have a limit. Sizes are in MB."""
+    found = {"jobs": 1, "cpus": grant.cpus, "memory": -(-grant.memory >> 20), "gpus": grant.gpus}
+    for name, count in licences:
+        found[LICENCE + name] = count
+    return found
+
+
+class Shape(Matcher):
+    __slots__ = ("bit", "kinds", "lines")
+
+    def __init__(self, demand: Demand, bit: int) -> None:
+        super().__init__(demand)
+        self.bit = bit
+        #: Those that it suits.
+        self.kinds: list[Kind] = []
+        #: How many lines have it.
+        self.lines = 0
+
+
+class Shapes:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self.by_demand: dict[Demand, Shape] = {}
+        self._free_bits: list[int] = []
+        #: Shapes that have yet to be matched: against those kinds, or (None) against all.
+        self._unmatched: OrderedDict[Shape, tuple[Kind, ...] | None] = OrderedDict()
+        self.scales: defaultdict[str, Scale] = defaultdict(Scale)
+        self._tags: dict[tuple[str, str], int] = {}
+        #: Rises whenever a bit gets a new meaning.
+        self.version = 0
+        #: The shapes that suit some kind.
+        self.matched = 0
+        #: Those that may fit a node that is not among the freed, and that may find jobs to preempt.
+        self.hopeful = self.may_preempt = 0
+
+    def acquire(self, demand: Demand) -> Shape:
+        shape = self.by_demand.get(demand)
+        if shape is None:
+            bit = heappop(self._free_bits) if self._free_bits else len(self.by_demand)
+            shape = self.by_demand[demand] = Shape(demand, bit)
+            self._toggle(shape, 1 << bit)
+            self._unmatched[shape] = None
+            self.version += 1
+        return shape
+
+    def release(self, shape: Shape) -> None:
+        """Call when it has no line left."""
+        flag = 1 << shape.bit
+        del self.by_demand[shape.demand]
+        self._unmatched.pop(shape, None)
+        self._toggle(shape, flag)
+        for kind in shape.kinds:
+            kind.shapes ^= flag
+        if shape.kinds:
+            self.matched ^= flag
+        heappush(self._free_bits, shape.bit)
+
+    def tagged(self, what: str, name: str = "") -> int:
+        return self._tags.get((what, name), 0)
+
+    def consider(self, kind: Kind, *, is_new: bool) -> None:
+        """A node has taken this kind. If the kind is not new, only the node's name can make a difference."""
+        if is_new or self.tagged("named"):
+            for shape in self.by_demand.values():
+                pending = self._unmatched.get(shape, ())
+                if (is_new or not shape.is_uniform) and pending is not None and kind not in pending:
+                    self._unmatched[shape] = (*pending, kind)
+
+    def match(self, now: float, most: int) -> bool:
+        """Match up to `most` shapes that need it. Returns whether any is left."""
+        for _ in range(min(most, len(self._unmatched))):
+            shape, kinds = self._unmatched.popitem(last=False)
+            flag = 1 << shape.bit
+            for kind in self._fleet.kinds.values() if kinds is None else kinds:
+                if (kinds is None or kind not in shape.kinds) and kind.nodes and shape.suits(kind, now):
+                    shape.kinds.append(kind)
+                    kind.shapes |= flag
+            if shape.kinds:
+                self.matched |= flag
+                self.hopeful |= flag
+                self.may_preempt |= flag
+        return bool(self._unmatched)
+
+    def too_large(self, kind: Kind, room: Room) -> int:
+        """The shapes whose CPUs, memory or disk do not fit in that room on a node of the kind."""
+        scales = self.scales
+        cpus = scales["cpus"]
+        found = (
+            cpus.above(room[0]) | scales["memory"].above(room[1] >> 20) | scales["disk"].above(room[2] >> 20)
+        )
+        for name, free, share in zip(("memory", "disk"), room[1:], kind.core, strict=False):
+            if free < share * room[0] and (unsized := self.tagged("unsized", name)):
+                found |= unsized & cpus.above(free // share)
+        return found
+
+    def too_long(self, seconds: float) -> int:
+        return 0 if seconds == inf else self.tagged("endless") | self.scales["walltime"].above(int(seconds))
+
+    def shut_out(self, kind: Kind, now: float) -> int:
+        """The shapes that the kind's advance reservations keep from starting at that time."""
+        found = 0
+        for name, booking in kind.bookings:
+            own = self.tagged("reservation", name)
+            if now < booking.start:
+                found |= own | self.scales["walltime"].above(int(booking.start - now))
+                if booking.start - now < NOTICE:
+                    found |= self.tagged("endless") & self.tagged("reservation")
+            else:
+                found |= ~own if now < booking.end else own
+        return found
+
+    def _toggle(self, shape: Shape, flag: int) -> None:
+        demand, request = shape.demand, shape.demand.request
+        values = load(request, demand.licences) | {
+            "disk": -(-request.disk >> 20),
+            "walltime": demand.walltime,
+        }
+        for name, value in values.items():
+            if value:
+                self.scales[name].toggle(flag, value)
+        tags = [("queue", demand.queue), ("host", demand.host), ("reservation", demand.reservation)]
+        tags += [("unsized", name) for name in ("memory", "disk") if not values[name]]
+        tags += [("endless", "")] * (not demand.walltime) + [("volatile", "")] * shape.volatile
+        tags += [("named", "")] * (not shape.is_uniform and not shape.volatile)
+        for tag in tags:
+            self._tags[tag] = self._tags.get(tag, 0) ^ flag
