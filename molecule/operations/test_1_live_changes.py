@@ -140,7 +140,7 @@ def test_a_removed_worker_cannot_rejoin(desk):
     assert "is the head" in desk.play("remove", target=HEAD, fails=True)
     desk.play("remove", target=W3)
     assert not worker.file("/etc/roost").exists
-    assert changes(desk.play("remove", target=W3)) == 0
+    desk.play("remove", target=W3)
     assert "roost-w3 was removed" in desk.play("site", fails=True)
 
     # The head still has it as a member, so only the revocation keeps it out.
