@@ -6,7 +6,7 @@ import os
 from xml.etree import ElementTree
 
 import pytest
-from tests.ce.grid import BASE, adl
+from tests.ce.grid import BASE, GridUser, adl
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -210,3 +210,21 @@ def test_a_job_gets_no_file_of_the_ce_s_host(alice, site, private):
     assert alice.get(as_program, "out").text == ""
     alice.finish(as_link)
     assert os.listdir(site.sessions / as_link / "d") == []
+
+
+@pytest.mark.slow
+def test_the_queue_and_the_grid_identity_reach_the_head(start_site, make_pool, authority):
+    site = start_site(
+        make_pool,
+        roost_queues={"single": {"max_cpus": 1}, "other": {"routed": False}},
+        roost_groups={"vo.test": {"identities": [".*/CN=user alice"]}},
+    )
+    alice, bob = (GridUser(site, authority.user(name)) for name in ("user alice", "user bob"))
+    alice.finish(alice.submit(resources="<QueueName>default</QueueName>"))
+    bob.finish(bob.submit(resources="<QueueName>other</QueueName>"))
+    alice.finish(alice.post("new&queue=other", adl())[0]["id"])
+    ran = [
+        (job["queue"], job["group"]) for job in json.loads(site.roost("history", "--all", "--json").stdout)
+    ]
+    assert ran[::-1] == [("single", "vo.test"), ("other", None), ("other", "vo.test")]
+    assert "no queue long" in str(bob.finish(bob.submit(resources="<QueueName>long</QueueName>"), "FAILED"))

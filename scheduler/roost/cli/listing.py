@@ -81,6 +81,8 @@ def as_objects(view: JobView) -> Iterator[dict[str, object]]:
         "name": view.name,
         "queue": view.queue or None,
         "group": view.group or None,
+        "reservation": view.reservation or None,
+        "licences": dict(view.licences),
         "state": jobs.state,
         "reason": jobs.reason,
         "node": jobs.node or None,

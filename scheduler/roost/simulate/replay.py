@@ -1,6 +1,7 @@
 """Drives the scheduler as the head does, with a clock and workers that exist only here."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
@@ -10,7 +11,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from roost.config.settings import HeadSettings
+from roost.core import vetting
 from roost.core.admission import admit
+from roost.core.ledger import Entry
 from roost.core.scheduler import Scheduler
 from roost.model.errors import RoostError
 from roost.model.job import Caller, Outcome, Submission, Usage
@@ -78,6 +81,7 @@ class _Replay:
         if (job := next(arrivals, None)) is None:
             return tally
         began = now = wake = job.submitted
+        scheduler.configure(self._site.settings, self._site.machines, now)
         scheduler.host_joined(_HOST)
         for name, machine in self._site.machines.items():
             scheduler.node_joined(name, machine, (), now)
@@ -93,15 +97,13 @@ class _Replay:
             while job and job.submitted <= now:
                 self._submit(job)
                 job = next(arrivals, None)
-            if wake <= now:
-                scheduler.tick(0, now)
             more = True
             while more:
                 more = scheduler.place(now, _STARTS_PER_ROUND)
                 for node, order in scheduler.take_orders():
                     self._obey(node, order, now)
                 scheduler.ledger.take_changes()
-            wake = inf
+            wake = scheduler.next_wake(now) or inf
         tally.never_started = sum(not run.has_run for run in self._runs.values())
         return tally
 
@@ -111,14 +113,23 @@ class _Replay:
             scheduler.ledger.next_id(), owner, _HOST, job.submitted, [JobArray(job.spec)], owner
         )
         try:
-            entry = admit(submission, self._site.settings)
-            scheduler.submit(entry)
+            entry = self._admit(submission, job)
+            list(vetting.vet(scheduler.moves, entry, None, job.submitted))
         except RoostError as error:
             self._tally.refuse(str(error))
             return
+        scheduler.submit(entry)
         spec = entry.submission.arrays[0].spec
         run = self._runs[submission.id] = _Run(job, self._tally.party(spec.group, owner), spec.chunks[0])
         self._tally.wait(run.party, run.request, 1)
+
+    def _admit(self, submission: Submission, job: Job) -> Entry:
+        """A job may have any group and queue that it names. Only without trust do its Unix groups choose one."""
+        rules = self._scheduler.board.rules
+        if not job.spec.group:
+            with suppress(RoostError):
+                return admit(submission, rules, job.owner)
+        return admit(submission, rules, job.owner, trusted=True)
 
     def _obey(self, node: str, order: Order, now: float) -> None:
         if not (run := self._runs.get(order.attempt.submission)):

@@ -27,7 +27,7 @@ class Tally:
     def __init__(self, settings: HeadSettings, cpus: int, span: float) -> None:
         self.cpus, self.now = cpus, 0.0
         self.fairness = Fairness(settings.groups, cpus)
-        self._weights = settings.usage_weights
+        self._weigh = settings.usage_weights.of
         self.refusals: Counter[str] = Counter()
         self.never_started = self.overruns = self.requeues = self.suspensions = 0
         self._busy = self._waiting = 0
@@ -97,11 +97,6 @@ class Tally:
         self.busy[-1] += self._busy * (now - self.now)
         self.waiting[-1] += self._waiting * (now - self.now)
         self.now = now
-
-    def _weigh(self, chunk: Chunk) -> int:
-        weights = self._weights
-        size = max(chunk.cpus * weights.cpu, chunk.memory / (1 << 30) * weights.memory)
-        return round(1000 * (size + chunk.gpus * weights.gpu))
 
 
 def _summary(waits: list[float]) -> Waits:
