@@ -107,6 +107,7 @@ def mixed(**variables):
             {"requirements": "ib && ssd"},
             "requirement ssd together with ib; it could run without the requirement ssd",
         ),
+        ({"requirements": "TARGET.Memory > 20000"}, "no suitable worker meets the requirements"),
         ({"requirements": 'Machine == "c"'}, "no suitable worker meets the requirements"),
         ({"chunks": (Chunk(gpus=1),)}, "no worker has 1 CPU and 1 GPU; it could run without GPUs"),
         ({"on_exit": ExitPolicy(retry_memory=(20 * GIB,))}, "no worker has 1 CPU and 20GB"),
@@ -118,6 +119,13 @@ def test_an_impossible_job_is_refused_with_its_explanation_or_only_warned_of(spe
     lenient = mixed(impossible_jobs="warn")
     lenient.submit(vet=True, **spec)
     assert lenient.warning.startswith("no ")
+
+
+@pytest.mark.parametrize("requirements", ["time() > 100", "Cpus == 2", "Memory < 100 && ib"])
+def test_a_requirement_that_may_yet_come_true_is_accepted(requirements):
+    site = mixed()
+    site.submit(vet=True, requirements=requirements)
+    assert (site.warning, site.ids()) == ("", [])
 
 
 def test_a_node_that_is_down_or_has_never_joined_still_counts_and_a_removed_one_does_not():

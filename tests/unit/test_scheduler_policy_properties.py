@@ -79,7 +79,7 @@ class World(Site):
         } | spec
         with suppress(RoostError):  # It could never run.
             id = self.submit(vet=True, **asked)
-            if self.warning or (not chunk.memory and chunk.cpus >= 4 and asked["owner"] == "bo"):
+            if not chunk.memory and chunk.cpus >= 4 and asked["owner"] == "bo":  # It may pass his limit.
                 self.scheduler.control("cancel", JobId(id), "", self.now)
 
     def settle(self):

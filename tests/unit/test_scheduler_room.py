@@ -142,6 +142,14 @@ def test_an_owners_job_suspends_as_many_guests_as_it_needs_and_they_go_on_first(
     assert site.job(guests, frozen[0].index).suspended_for == 30
 
 
+def test_default_sizes_leave_room_for_a_suspended_job():
+    site = owned("suspend")
+    guest = site.submit(cpus=4)
+    assert site.starts()[0][1].grant.memory == 4 * GIB
+    assert [site.submit(owner="bo", queue="owners", cpus=4)] == site.ids()
+    assert site.job(guest).state is State.SUSPENDED
+
+
 def test_a_suspended_job_goes_on_even_on_a_drained_node_of_a_paused_site():
     site = owned("suspend")
     guest = site.submit(chunks=(Chunk(4, GIB, GIB),))
@@ -158,9 +166,9 @@ def test_a_suspended_job_goes_on_even_on_a_drained_node_of_a_paused_site():
 @pytest.mark.parametrize("how", ["requeue", "suspend"])
 def test_guests_that_hold_the_memory_are_requeued_after_their_grace(how):
     site = owned(how, grace="30s")
-    guests = site.submit(9)
+    guests = site.submit(9, chunks=(Chunk(1, 2 * GIB),))
     site.starts()
-    owner = site.submit(2, owner="bo", queue="owners")
+    owner = site.submit(2, owner="bo", queue="owners", chunks=(Chunk(1, 2 * GIB),))
     assert site.ids() == []
     stops = site.told(Stop)
     assert [order.grace for order in stops] == [30, 30]
@@ -191,6 +199,16 @@ def test_a_worker_that_missed_an_order_is_told_again():
     site.scheduler.node_joined("mine", machine(4), attempts, 0, suspended=attempts[1:])
     site.starts()
     assert [order for _, order in site.orders] == [Suspend(attempts[0]), Continue(attempts[1])]
+
+
+def test_a_job_that_a_busy_node_is_kept_for_still_wants_an_absent_one():
+    site = Site({"licences": {"x": 1}}, a=machine(2), b=machine(2))
+    site.scheduler.node_left("b")
+    site.submit()
+    site.starts()
+    site.submit(cpus=2, licences=(("x", 1),))
+    site.submit(requirements='Machine == "a"')
+    assert (site.ids(), elastic.wanted(site.scheduler.board, ["b"], 0)) == ([], ["b"])
 
 
 def test_which_absent_nodes_are_wanted_and_since_when_a_node_is_idle():

@@ -203,6 +203,13 @@ def test_limits_on_running_jobs(variables, expected, reason):
     assert owners(site) == {"ann": 1}
 
 
+def test_a_job_that_names_no_memory_gets_a_cores_share_but_no_more_than_its_limit():
+    site = Site({"queues": {"q": {"max_memory": "3GB"}}}, a=machine(4, memory=8))
+    site.submit(cpus=1, vet=True)
+    site.submit(cpus=3, vet=True)
+    assert [order.grant.memory for _, order in site.starts()] == [2 * GIB, 3 * GIB]
+
+
 def test_licences_are_counted_and_saved_up_for_the_job_that_comes_first():
     site = Site({"licences": {"matlab": 3}}, a=machine(8))
     small = site.submit(9, licences=(("MATLAB", 1),))

@@ -1,11 +1,14 @@
 """The unfinished jobs of each submission, and the changes that the store has yet to commit."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from copy import copy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate
 from operator import attrgetter
+
+from msgspec.structs import force_setattr
 
 from roost.model import template
 from roost.model.job import FINAL, Event, JobId, Jobs, JobView, State, Submission
@@ -107,6 +110,20 @@ class Ledger:
         self.changes = Changes()
         self.last_submission = last_submission
         self.last_event = last_event
+        self._last_spec = JobSpec("", "")
+        self._common: Callable[[Hashable], Hashable] = lru_cache(maxsize=4096)(lambda value: value)
+
+    def add(self, entry: Entry) -> None:
+        """Separate jobs are mostly alike, so what they have in common is kept once."""
+        self.entries[entry.submission.id] = entry
+        for array in entry.submission.arrays:
+            spec = array.spec
+            for name in ("chunks", "folder", "executable", "requirements", "route"):
+                force_setattr(spec, name, self._common(getattr(spec, name)))
+            for name in ("environment", "attributes", "script", "files"):
+                if getattr(spec, name) == (last := getattr(self._last_spec, name)):
+                    force_setattr(spec, name, last)
+            self._last_spec = spec
 
     def next_id(self) -> int:
         self.last_submission += 1

@@ -32,6 +32,8 @@ class Moves:
         spec, owner = entry.template(jobs), entry.submission.owner
         party = self.party(owner, spec)
         demand = ads.demand(entry, jobs, party.queue_name)
+        if any(party.ceiling) and not (demand.request.memory and demand.request.disk):
+            demand = replace(demand, ceiling=party.ceiling)
         if not demand.request.memory and party.limits_memory:
             demand = replace(demand, payer=(owner, spec.group))
         return party, demand

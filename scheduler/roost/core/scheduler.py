@@ -44,7 +44,8 @@ class Scheduler:
             self.board.describe(self.board.fleet.node(name), machine)
         for scope in self.pauses:
             self._enforce(scope)
-        self.ledger.entries = {submission.id: Entry(submission) for submission in saved.submissions}
+        for submission in saved.submissions:
+            self.ledger.add(Entry(submission))
         for jobs in saved.ranges:
             self.ledger.entries[jobs.submission].ranges.append(jobs)
             self.moves.index(jobs, jobs.since)
@@ -72,7 +73,7 @@ class Scheduler:
     def submit(self, entry: Entry) -> None:
         """Queue what `admission.admit` has accepted."""
         submitted = entry.submission.submitted
-        self.ledger.entries[entry.submission.id] = entry
+        self.ledger.add(entry)
         self.ledger.changes.submissions.append(entry.submission)
         for jobs in entry.ranges:
             self.moves.index(jobs, submitted)

@@ -69,7 +69,7 @@ def feasibility(moves: Moves, entry: Entry, ranges: Iterable[Jobs], now: float) 
         text = "; ".join(filter(None, (found.reason, found.advice))) + (
             counts and f" (workers that {counts})"
         )
-        yield refuse_or_warn(moves, entry, jobs, text) if found.hopeless else text
+        yield refuse_or_warn(moves, entry, jobs, text)
 
 
 def refuse_or_warn(moves: Moves, entry: Entry, jobs: Jobs, reason: str) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from itertools import chain
 
 from roost.head.engine import Engine
 from roost.policy.demand import Demand
@@ -38,18 +37,21 @@ class Accounts:
         if now < until and (node := fleet.node(name)).kind and matcher.suits(node.kind, now) and suits(node):
             return ""
         kinds = [kind for kind in fleet.kinds.values() if matcher.suits(kind, now)]
-        nodes = [
-            node.name for node in chain.from_iterable(kind.nodes.values() for kind in kinds) if suits(node)
-        ]
-        if not nodes or not fleet.is_known or any(name not in self._engine.workers for name in nodes):
+        nodes = (node.name for kind in kinds for node in kind.nodes.values() if suits(node))
+        first = next((name for name in nodes if name in self._engine.workers), "")
+        if not first or not (problem := await self._ask(user, [first])):
             return ""
-        problem = await self._ask(user, nodes[:1])
-        if problem and await self._ask(user, nodes[1:]) != "":
-            return f"no suitable worker can run jobs of {user}; {nodes[0]} says: {problem}"
-        return ""
+        others = [
+            node.name for kind in kinds for node in kind.nodes.values() if suits(node) and node.name != first
+        ]
+        if not fleet.is_known or any(name not in self._engine.workers for name in others):
+            return ""
+        if others and not await self._ask(user, others):
+            return ""
+        return f"no suitable worker can run jobs of {user}; {first} says: {problem}"
 
-    async def _ask(self, user: str, nodes: list[str]) -> str | None:
-        """The problem of the last of the nodes if all have one, "" if one has none, and None if there are none."""
+    async def _ask(self, user: str, nodes: list[str]) -> str:
+        """The problem of the last of the nodes, or "" if one of them has none."""
         questions = {}
         for node in nodes:
             if (node, user) not in self._questions:
@@ -57,7 +59,7 @@ class Accounts:
             questions[node] = self._questions[node, user]
             if link := self._engine.workers.get(node):
                 link.send(CheckAccount(user))
-        problem = None
+        problem = ""
         for node, question in questions.items():
             problem = ""
             with suppress(TimeoutError):

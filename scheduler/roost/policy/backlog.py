@@ -37,6 +37,8 @@ class Backlog:
             shape.lines += 1
         self._ranges[turn], self._line_at[turn] = jobs, line
         self._count(line, jobs.stop - jobs.first)
+        if len(line.turns) > 2 * line.count + 16:
+            line.turns = sorted(self.members(line))[1:]
 
     def split(self, jobs: Jobs, front: Jobs, priority: int) -> None:
         """`front` has been split off a range that waits."""

@@ -87,7 +87,8 @@ class Board:
             bookings = (
                 item for item in sorted(self.reservations.items()) if node.name in host_list(item[1].nodes)
             )
-            kind = self.fleet.kind(machine, self.rules.queues_on(node.name, machine), tuple(bookings))
+            queues = self.rules.queues_on(node.name, machine)
+            kind = self.fleet.kind(machine, queues, tuple(bookings), suspends=self.rules.suspends(queues))
         if kind is not node.kind:
             self.claims.clear(node)
             if kind:

@@ -11,6 +11,9 @@ from roost.model.spec import Chunk, Counts
 
 Fact = bool | int | float | str
 
+#: The attributes of a worker that are what it has free, and all whose values change.
+_FREE = frozenset({"cpus", "memory", "disk"})
+CHANGING = _FREE | {"currenttime"}
 #: The attributes that hold a worker's name.
 NAMING = frozenset({"name", "machine"})
 
@@ -34,6 +37,8 @@ class Demand(Struct, frozen=True, gc=False, cache_hash=True):
     queue: str = ""
     licences: Counts = ()
     reservation: str = ""
+    #: The most memory and disk that it gets where it names none. Zero is no limit.
+    ceiling: tuple[int, int] = (0, 0)
     #: The owner and group, where a limit on memory makes the choice of node depend on them.
     payer: tuple[str, ...] = ()
 
@@ -57,19 +62,34 @@ def workers_named(texts: Iterable[str]) -> frozenset[str] | None:
     pending = [expression(text) for text in texts if text]
     while pending:
         node = pending.pop()
-        if _is_a_name(node):
+        if _is_one_of(node, NAMING):
             return None
         if node.kind == "chain" and len(node.parts) == 2 and node.value[0] in ("==", "!=", "=?=", "=!="):
-            name, other = node.parts if _is_a_name(node.parts[0]) else node.parts[::-1]
-            if _is_a_name(name) and other.kind == "literal" and isinstance(other.value, str) and other.value:
+            name, other = node.parts if _is_one_of(node.parts[0], NAMING) else node.parts[::-1]
+            if (
+                _is_one_of(name, NAMING)
+                and other.kind == "literal"
+                and isinstance(other.value, str)
+                and other.value
+            ):
                 found.add(other.value.lower().removeprefix("slot1@"))
                 continue
         pending += node.parts
     return None if "" in found else frozenset(found)
 
 
-def _is_a_name(node: classad.Expr) -> bool:
-    return node.kind in ("name", "rooted", "select") and node.value.lower() in NAMING
+def _is_one_of(node: classad.Expr, names: frozenset[str]) -> bool:
+    return node.kind in ("name", "rooted", "select") and node.value.lower() in names
+
+
+def asks_for_room(text: str, attributes: Mapping[str, str]) -> bool:
+    """Whether it is like `Memory > 512`, which no worker meets unless it does when empty."""
+    node = expression(text)
+    if node.kind != "chain" or len(node.parts) != 2 or node.value[0] not in ("<", "<=", ">", ">="):
+        return False
+    free, bound = node.parts if node.value[0][0] == ">" else node.parts[::-1]
+    names = names_used((classad.unparse(bound),), attributes)
+    return _is_one_of(free, _FREE.difference(attributes)) and names is not None and names.isdisjoint(CHANGING)
 
 
 def clauses(text: str) -> list[str]:

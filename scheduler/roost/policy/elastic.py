@@ -21,7 +21,9 @@ def wanted(board: Board, names: Iterable[str], now: float) -> list[str]:
     taken: Counter[Quota] = Counter()
     lines = [line for line in board.backlog.lines() if mask >> line.bit & 1] if mask else []
     for line in sorted(lines, key=lambda line: (-line.party.queue.priority, line.turn)):
-        shape, left = line.shape, line.count - line.claims
+        shape, left = line.shape, line.count
+        for claim in board.claims.of(line):  # Their jobs would start on whichever node is ready first.
+            taken.subtract(dict(line.party.loads(claim.grant, shape.demand.licences)))
         if line.party.account.user in board.gates.paused_owners:
             continue
         kinds = kinds_for(board, shape, now)

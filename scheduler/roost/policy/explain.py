@@ -13,7 +13,7 @@ from roost.model.units import format_duration, format_size
 from roost.policy.advice import advise
 from roost.policy.board import Board
 from roost.policy.claims import opening, window
-from roost.policy.demand import Demand, clauses
+from roost.policy.demand import Demand, asks_for_room, clauses
 from roost.policy.fleet import Kind, Node, fits
 from roost.policy.lines import Line
 from roost.policy.matching import Matcher, has_shared_paths, is_booked_for, offers
@@ -44,8 +44,8 @@ def impossible(board: Board, demand: Demand, party: Party, now: float) -> Explan
         return Explanation(reason, [], hopeless=True)
     if not matcher.volatile and matcher.could_run(board.fleet.kinds.values(), now):
         return None
-    found = _sift(board, _lasting(matcher, now))
-    if not found.reason or not board.fleet.is_known:
+    found = _sift(board, [condition for condition in _lasting(matcher, now) if condition.lasting])
+    if not found.hopeless:
         return None
     found.advice = advise(board, demand, party, now, at_once=False)
     return found
@@ -131,7 +131,7 @@ def _lasting(matcher: Matcher, now: float) -> list[_Condition]:
         verdict = f"no suitable worker is in reservation {booked}"
         add(f"are in reservation {booked}", verdict, lambda kind: is_booked_for(demand, kind))
     which = f"worker of reservation {booked}" if booked else f"worker of queue {queue}" if queue else "worker"
-    add(f"have {wanted}", f"no {which} has {wanted}", lambda kind: bool(offers(demand.request, kind)))
+    add(f"have {wanted}", f"no {which} has {wanted}", lambda kind: bool(offers(demand, kind)))
     if paths:
         add(
             f"share {paths}",
@@ -156,7 +156,8 @@ def _requirements(matcher: Matcher, now: float) -> Iterator[_Condition]:
             return one.rank(node, kind.whole, now) is not None
 
         label = f"meet {part}" if len(parts) > 1 else "meet the requirements"
-        yield _Condition(label, verdict, test, by_kind=one.named == frozenset(), lasting=not one.volatile)
+        lasting = not one.volatile or asks_for_room(part, dict(demand.attributes))
+        yield _Condition(label, verdict, test, by_kind=one.named == frozenset(), lasting=lasting)
 
 
 def _passing(board: Board, line: Line, now: float) -> Iterator[_Condition]:

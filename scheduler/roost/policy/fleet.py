@@ -38,10 +38,10 @@ def minus(one: Room, other: Room) -> Room:
     return tuple(map(sub, one, other))
 
 
-def core_share(machine: Machine) -> tuple[int, int]:
+def core_share(machine: Machine, parts: int = 1) -> tuple[int, int]:
     """Of memory and of disk."""
-    total = machine.total
-    return max(total.memory // total.cpus // MIB, 1) * MIB, max(total.disk // total.cpus // MIB, 1) * MIB
+    total, shares = machine.total, machine.total.cpus * parts
+    return max(total.memory // shares // MIB, 1) * MIB, max(total.disk // shares // MIB, 1) * MIB
 
 
 def extras_of(grant: Chunk) -> Counts:
@@ -65,12 +65,15 @@ class Kind:
         "whole",
     )
 
-    def __init__(self, key: bytes, machine: Machine, queues: tuple[str, ...], bookings: Bookings) -> None:
+    def __init__(
+        self, key: bytes, machine: Machine, queues: tuple[str, ...], bookings: Bookings, suspends: bool
+    ) -> None:
         self.key, self.machine, self.queues, self.bookings = key, machine, queues, bookings
         total = machine.total
         self.extras = machine.resources | {GPU + name: count for name, count in machine.gpus.items()}
         self.whole: Room = (total.cpus, total.memory, total.disk, *self.extras.values())
-        self.core = core_share(machine)
+        #: What a job that names no memory or disk gets for each CPU. A suspended job must leave as much to another.
+        self.core = core_share(machine, 2 if suspends else 1)
         self.nodes: dict[str, Node] = {}
         #: Those that take jobs and have a free CPU, in order of room.
         self.open: list[tuple[Room, int, Node]] = []
@@ -173,9 +176,9 @@ class Fleet:
         """Whether the site has workers, and every one of them has joined at some time."""
         return 0 < self.known >= len(self.enlisted)
 
-    def kind(self, machine: Machine, queues: tuple[str, ...], bookings: Bookings) -> Kind:
+    def kind(self, machine: Machine, queues: tuple[str, ...], bookings: Bookings, *, suspends: bool) -> Kind:
         key = msgspec.msgpack.encode((machine, queues, bookings), order="sorted")
-        return self.kinds.get(key) or Kind(key, machine, queues, bookings)
+        return self.kinds.get(key) or Kind(key, machine, queues, bookings, suspends)
 
     def set_kind(self, node: Node, kind: Kind | None) -> None:
         self._unlist(node)

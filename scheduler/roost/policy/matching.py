@@ -9,6 +9,7 @@ from roost import classad
 from roost.model.node import Machine
 from roost.model.spec import Chunk
 from roost.policy.demand import (
+    CHANGING,
     NAMING,
     Demand,
     expression,
@@ -20,7 +21,6 @@ from roost.policy.demand import (
 )
 from roost.policy.fleet import Kind, Node, Room, core_share, fits
 
-_CHANGING = frozenset({"cpus", "memory", "disk", "currenttime"})
 _NOBODY: frozenset[str] = frozenset()
 
 #: A grant, and the room that it takes.
@@ -29,19 +29,25 @@ Offer = tuple[Chunk, Room]
 
 def grant_on(request: Chunk, machine: Machine) -> Chunk:
     """A core's share of memory and of disk for each core, where the request names no amount."""
+    return _sized(Demand(request), core_share(machine))
+
+
+def _sized(demand: Demand, core: tuple[int, int]) -> Chunk:
+    request = demand.request
     if request.memory and request.disk:
         return request
-    memory, disk = core_share(machine)
-    return replace(
-        request, memory=request.memory or memory * request.cpus, disk=request.disk or disk * request.cpus
+    memory, disk = (
+        min(share * request.cpus, most or 1 << 62) for share, most in zip(core, demand.ceiling, strict=True)
     )
+    return replace(request, memory=request.memory or memory, disk=request.disk or disk)
 
 
-def offers(request: Chunk, kind: Kind) -> list[Offer]:
+def offers(demand: Demand, kind: Kind) -> list[Offer]:
     """The ways in which an empty node of the kind holds the request: one for each type of GPU that will do."""
+    request = demand.request
     if any(name not in kind.extras for name, _ in request.resources):
         return []
-    grants = [grant_on(request, kind.machine)]
+    grants = [_sized(demand, kind.core)]
     if request.gpus:
         types = [name for name in kind.machine.gpus if request.gpu_type in ("", name)]
         grants = [replace(grants[0], gpu_type=name) for name in types]
@@ -68,7 +74,7 @@ class Matcher:
         self.demand = demand
         own = dict(demand.attributes)
         names = names_used((demand.requirements, demand.rank), own)
-        self.volatile = names is None or not _CHANGING.isdisjoint(names)
+        self.volatile = names is None or not CHANGING.isdisjoint(names)
         #: The nodes that it may judge otherwise than the rest of their kind. None: any.
         self.named: frozenset[str] | None = None if names is None else _NOBODY
         if names and not NAMING.isdisjoint(names):
@@ -84,7 +90,7 @@ class Matcher:
     def offers(self, kind: Kind) -> list[Offer]:
         found = self._offers.get(kind)
         if found is None:
-            found = self._offers[kind] = offers(self.demand.request, kind)
+            found = self._offers[kind] = offers(self.demand, kind)
         return found
 
     def suits(self, kind: Kind, now: float) -> bool:
@@ -94,7 +100,7 @@ class Matcher:
             demand.queue in kind.queues
             and is_booked_for(demand, kind)
             and has_shared_paths(demand, kind.machine)
-            and bool(offers(demand.request, kind))
+            and bool(offers(demand, kind))
             and (self.volatile or not demand.requirements or self._any_accepted(kind, now))
         )
 
@@ -123,7 +129,7 @@ class Matcher:
 
     def _evaluate(self, kind: Kind, slot: classad.Ad, now: float) -> float | None:
         demand = self.demand
-        job = job_ad(dict(demand.attributes), dict(demand.facts), grant_on(demand.request, kind.machine))
+        job = job_ad(dict(demand.attributes), dict(demand.facts), _sized(demand, kind.core))
 
         def value_of(text: str) -> classad.Value:
             return classad.evaluate(expression(text), job, slot, now=int(now))

@@ -20,6 +20,8 @@ class Party:
     quotas: list[Quota]
     waiting_quotas: list[Quota]
     licences: dict[str, Quota]
+    #: The most memory and disk for one job. Zero is no limit.
+    ceiling: tuple[int, int]
 
     def loads(self, grant: Chunk, licences: Counts) -> list[tuple[Quota, int]]:
         """What a running job adds to each quota. A licence that the site no longer has is not counted."""
@@ -103,7 +105,9 @@ class Parties:
         running, waiting = (
             [q for q in found if (q.measure == WAITING) == wanted] for wanted in (False, True)
         )
-        return Party(user, name, queue, running, waiting, self._licences)
+        return Party(
+            user, name, queue, running, waiting, self._licences, rules.ceilings(name, group, owner)[:2]
+        )
 
     def _of(self, holder: str, limits: Limits, queue: str | None = None) -> list[Quota]:
         if holder not in self._by_holder:

@@ -52,6 +52,11 @@ class Rules:
         served = [key for key, queue in self.queues.items() if queue.selects(name, values)]
         return tuple(sorted([key for key in served if self.queues[key].exclusive] or served))
 
+    def suspends(self, queues: tuple[str, ...]) -> bool:
+        """Whether a job may be suspended on a worker that serves these queues."""
+        guests = (guest for name in queues for guest in self.queue(name).preempts if guest in queues)
+        return any(self.queues[guest].when_preempted == "suspend" for guest in guests)
+
     def accept(self, spec: JobSpec, owner: str, caller: Caller | None) -> JobSpec:
         """The job with its group, queue and defaults. Raises RoostError if it may not have them."""
         for name, _ in spec.licences:
@@ -109,6 +114,15 @@ class Rules:
                     return f"{holder} allows a job at most {show(most)}, not {show(asked)}"  # type: ignore[no-untyped-call]
         return ""
 
+    def ceilings(self, queue: str, group: str, owner: str) -> tuple[int, int, int]:
+        """The most memory, disk and walltime that one job may have. Zero is no limit."""
+        limits = [limits for _, limits in self._job_limits(queue, group, owner)]
+        memory, disk, walltime = (
+            min([int(most) for one in limits if (most := getattr(one, name))], default=0)
+            for name in ("max_memory", "max_disk", "max_walltime")
+        )
+        return memory // MIB * MIB, disk // MIB * MIB, walltime
+
     def _job_limits(self, queue: str, group: str, owner: str) -> list[tuple[str, Limits]]:
         found: list[tuple[str, Limits]] = []
         if (own := self.limits_of(owner)) != _NO_LIMITS:
@@ -121,19 +135,18 @@ class Rules:
         return found + [(name, limits) for name, holder in holders for limits in (holder, holder.per_user)]
 
     def _with_defaults(self, spec: JobSpec, name: str, owner: str) -> JobSpec:
-        """Where there is a limit, a job that asks for nothing gets no more than that."""
+        """No default passes a limit. A job without a walltime gets the longest that it may have."""
         queue, site, asked = self.queue(name), self.settings, spec.chunks[0]
-        limits = [limits for _, limits in self._job_limits(name, spec.group, owner)]
+        most_memory, most_disk, longest = self.ceilings(name, spec.group, owner)
 
-        def default(amount: int | None, limit: str) -> int:
-            bounds = [int(most) for one in limits if (most := getattr(one, limit))]
-            return min([int(amount), *bounds]) if amount else min(bounds, default=0)
+        def default(amount: int | None, times: int, most: int) -> int:
+            return min((amount or 0) * times, most or 1 << 60)
 
-        memory = asked.memory or default(
-            (queue.default_memory or site.default_memory or 0) * asked.cpus, "max_memory"
+        memory = asked.memory or default(queue.default_memory or site.default_memory, asked.cpus, most_memory)
+        disk = asked.disk or default(queue.default_disk or site.default_disk, asked.cpus, most_disk)
+        walltime = (
+            spec.walltime or default(queue.default_walltime or site.default_walltime, 1, longest) or longest
         )
-        disk = asked.disk or default((queue.default_disk or site.default_disk or 0) * asked.cpus, "max_disk")
-        walltime = spec.walltime or default(queue.default_walltime or site.default_walltime, "max_walltime")
         chunk = replace(asked, memory=whole_megabytes(memory), disk=whole_megabytes(disk))
         if (chunk, walltime, name) == (asked, spec.walltime, spec.queue):
             return spec

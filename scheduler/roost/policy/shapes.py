@@ -138,7 +138,11 @@ class Shapes:
             if value:
                 self.scales[name].toggle(flag, value)
         tags = [("queue", demand.queue), ("host", demand.host), ("reservation", demand.reservation)]
-        tags += [("unsized", name) for name in ("memory", "disk") if not values[name]]
+        tags += [
+            ("unsized", name)
+            for name, most in zip(("memory", "disk"), demand.ceiling, strict=True)
+            if not (values[name] or most)
+        ]
         tags += [("endless", "")] * (not demand.walltime) + [("volatile", "")] * shape.volatile
         tags += [("named", "")] * (not shape.is_uniform and not shape.volatile)
         for tag in tags:

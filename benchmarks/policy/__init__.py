@@ -1,0 +1,1 @@
+"""Simulations of scheduling policy. docs/policy.md has their figures."""
