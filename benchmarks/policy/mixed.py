@@ -21,7 +21,10 @@ MEAN = (LONGEST - SHORTEST) / log(LONGEST / SHORTEST)
 #: Each group's users submit this part of what the site can do, and begin with half a day's worth.
 LOAD = 0.75
 #: For each group, the sizes of its jobs. Each size makes an equal part of its work.
-MIXES = {"one size each": {"a": (1,), "b": (8,)}, "both sizes each": {"a": (1, 8), "b": (1, 8)}}
+MIXES: dict[str, dict[str, tuple[int, ...]]] = {
+    "one size each": {"a": (1,), "b": (8,)},
+    "both sizes each": {"a": (1, 8), "b": (1, 8)},
+}
 
 
 class Result(NamedTuple):

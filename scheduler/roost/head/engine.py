@@ -31,8 +31,8 @@ T = TypeVar("T")
 _STARTS_PER_COMMIT = 500
 _TICK_SECONDS = 1.0
 _ON_NODE = (State.RUNNING, State.SUSPENDED, State.STOPPING)
-#: How many steps of a long request are taken before placement gets a turn.
-_STEPS_PER_TURN = 100
+#: How long a long request goes on before all else gets a turn.
+_TURN_SECONDS = 0.01
 
 
 class WorkerLink(Link):
@@ -89,11 +89,12 @@ class Engine:
 
     async def in_turns(self, steps: Iterable[T]) -> list[T]:
         """Take the steps without holding up anything else. Returns those of their results that are true."""
-        results = []
-        for count, result in enumerate(steps, 1):
+        results, began = [], time.monotonic()
+        for result in steps:
             results += [result] if result else []
-            if not count % _STEPS_PER_TURN:
+            if time.monotonic() - began > _TURN_SECONDS:
                 await asyncio.sleep(0)
+                began = time.monotonic()
         return results
 
     async def query(self, read: Callable[[QueueStore], T]) -> T:
