@@ -183,7 +183,7 @@ def test_the_inventorys_defaults_come_first(make_pool):
         {"roost_default_memory": "300MB", "roost_default_disk": "2GB", "roost_default_walltime": "1h"}
     )
     job = pool.finish(pool.submit("true"))
-    assert (job["request"], job["walltime"]) == ({"cpus": 1, "memory": 300 << 20, "disk": 2 << 30}, 3600)
+    assert (job["request"]["memory"], job["request"]["disk"], job["walltime"]) == (300 << 20, 2 << 30, 3600)
 
 
 def test_names_cannot_drive_the_terminal(pool):

@@ -36,9 +36,16 @@ class Gpu(NamedTuple):
 
 def detect(root: str = "/") -> list[Gpu]:
     """One that this process may not open, as in a container or another job, is not ours to offer."""
+    try:
+        found = [*_nvidia(Path(root)), *_amd(Path(root))]
+    except (OSError, KeyError, ValueError) as error:
+        raise RoostError(
+            f"cannot tell which GPUs this host has ({error!r}). To leave them unmanaged, "
+            "set roost_gpus to [] and list devices in roost_waive_isolation"
+        ) from None
     return [
         gpu if os.access(f"{root.rstrip('/')}{gpu.path}", os.R_OK | os.W_OK) else gpu._replace(type="")
-        for gpu in (*_nvidia(Path(root)), *_amd(Path(root)))
+        for gpu in found
     ]
 
 
@@ -46,7 +53,7 @@ def _nvidia(root: Path) -> Iterator[Gpu]:
     folders = sorted(root.glob("proc/driver/nvidia/gpus/*"))
     if folders:
         with suppress(OSError):  # Only when first used does the driver make its nodes and name its cards.
-            run_tool("timeout", "120", "nvidia-smi", "-L")
+            run_tool("timeout", "60", "nvidia-smi", "-L")
     for position, folder in enumerate(folders):
         facts = dict(
             re.findall(r"^([^:\n]+):[ \t]*(.*)$", (folder / "information").read_text(), re.MULTILINE)

@@ -25,6 +25,7 @@ from roost.simulate.tally import Tally
 
 _HOST = "submit"
 _STARTS_PER_ROUND = 500
+_TICK_SECONDS = 60
 
 
 class Site(NamedTuple):
@@ -80,7 +81,7 @@ class _Replay:
         arrivals = iter(jobs)
         if (job := next(arrivals, None)) is None:
             return tally
-        began = now = wake = job.submitted
+        began = now = wake = ticked = job.submitted
         scheduler.configure(self._site.settings, self._site.machines, now)
         scheduler.host_joined(_HOST)
         for name, machine in self._site.machines.items():
@@ -97,6 +98,9 @@ class _Replay:
             while job and job.submitted <= now:
                 self._submit(job)
                 job = next(arrivals, None)
+            if now - ticked >= _TICK_SECONDS:
+                scheduler.tick(now - ticked, now)
+                ticked = now
             more = True
             while more:
                 more = scheduler.place(now, _STARTS_PER_ROUND)

@@ -189,7 +189,7 @@ class Allotment:
     async def _continue(self) -> None:
         await self._take_cores()
         self._continuing = None
-        if holding := self._confined:
+        if (holding := self._confined) and "cpuset" in holding.cgroup.folders:
             self._note_cores(holding)
             try:
                 holding.cgroup.pin(self._cores)

@@ -198,7 +198,6 @@ class Attempt:
             self._program = None
         await self.allotment.settle()
         if not (holding := self.allotment.holding):
-            await self.allotment.release()
             return failure or Outcome(
                 "stopped", reason=f"the worker on {name} restarted before the job began"
             )

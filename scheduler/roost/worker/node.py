@@ -65,7 +65,7 @@ class Node:
         #: Whether jobs have a mount namespace, with their volume in it.
         self.mounts = not self.enforced.isdisjoint(_NEED_ROOT)
 
-        detected = gpus.detect()
+        detected = gpus.detect() if settings.gpus != () or "devices" in self.enforced else []
         self.gpus = gpus.Gpus(detected if settings.gpus is None else gpus.named(settings.gpus, detected))
         if not self.gpus:
             self.enforced.discard("devices")

@@ -24,7 +24,7 @@ def _steps(event: Event, host: str) -> list[tuple[int, list[str]]]:
     jobs = event.jobs
     reason = printable(jobs.reason)
     steps: list[tuple[int, list[str]]] = []
-    if event.cause == "edit":
+    if event.cause in ("edit", "resize"):
         return steps
     if event.before is None:
         steps.append((0, [f"Job submitted from host: <{host}>"]))
@@ -32,7 +32,7 @@ def _steps(event: Event, host: str) -> list[tuple[int, list[str]]]:
         steps.append((4, ["Job was evicted.", "(0) CPU times", *_times(jobs, "Run"), *_bytes("Run")]))
     if event.cause == "start":
         steps.append((1, [f"Job executing on host: <{jobs.node}>", f"SlotName: slot1@{jobs.node}"]))
-    elif event.cause == "suspend":
+    elif event.cause == "suspend" and event.before is State.RUNNING:
         steps.append((10, ["Job was suspended.", "Number of processes actually suspended: 1"]))
     elif event.cause == "continue":
         steps.append((11, ["Job was unsuspended."]))
