@@ -29,8 +29,9 @@ MIXES: dict[str, dict[str, tuple[int, ...]]] = {
 
 class Result(NamedTuple):
     busy: float
-    #: Of the core time that was used: by the first group, and by 8-core jobs.
+    #: Of the core time that was used.
     first_group: float
+    #: Of the cores of all jobs that started.
     large_jobs: float
 
 
@@ -65,7 +66,8 @@ def in_order(jobs: list[Job], seconds: float, *, may_pass: bool) -> Result:
     free, arrivals = [CORES] * NODES, deque(jobs)
     waiting: dict[int, deque[tuple[int, Job]]] = {1: deque(), 8: deque()}
     ends: list[tuple[float, int, int]] = []
-    used: Counter[str | int] = Counter()
+    used: Counter[str] = Counter()
+    started: Counter[int] = Counter()
     while (now := min(arrivals[0].submitted if arrivals else inf, ends[0][0] if ends else inf)) < seconds:
         if ends and ends[0][0] == now:
             _, node, cpus = heappop(ends)
@@ -81,9 +83,11 @@ def in_order(jobs: list[Job], seconds: float, *, may_pass: bool) -> Result:
             job, node = waiting[cpus].popleft()[1], next(n for n, left in enumerate(free) if left >= cpus)
             free[node] -= cpus
             heappush(ends, (now + job.seconds, node, cpus))
-            used.update(dict.fromkeys((job.owner.user, cpus), round(cpus * min(job.seconds, seconds - now))))
-    total = used[1] + used[8]
-    return Result(total / (NODES * CORES * seconds), used["a"] / total, used[8] / total)
+            used[job.owner.user] += round(cpus * min(job.seconds, seconds - now))
+            started[cpus] += cpus
+    return Result(
+        used.total() / (NODES * CORES * seconds), used["a"] / used.total(), started[8] / started.total()
+    )
 
 
 def report(seeds: int, days: int) -> None:
@@ -93,7 +97,9 @@ def report(seeds: int, days: int) -> None:
         ("First come, first served", False, lambda jobs, end: in_order(jobs, end, may_pass=False)),
         ("First fit", False, lambda jobs, end: in_order(jobs, end, may_pass=True)),
     ]
-    print(f"\n| Groups | Policy | Cores busy | First group's part | 8-core jobs' part |\n{'|---' * 5}|")
+    print(
+        f"\n| Groups | Policy | Cores busy | First group's part | 8-core jobs' part of starts |\n{'|---' * 5}|"
+    )
     for label, mix in MIXES.items():
         for name, walltimes, policy in policies:
             end = days * 86400

@@ -126,7 +126,7 @@ def test_a_held_job_is_checked_on_release_and_a_site_may_only_warn(make_pool):
     assert pool.job(id)["state"] == "held"
     reload(pool, lambda config: config["settings"].update(roost_impossible_jobs="warn"))
     pool.roost("release", id)
-    assert "Smallest change: it could run with 2 CPUs" in pool.roost("why", id).stdout
+    assert "\nSmallest change: it could run with 2 CPUs" in pool.roost("why", id).stdout
     pool.roost("edit", id, "--cpus=2")
     pool.roost("wait", id)
 

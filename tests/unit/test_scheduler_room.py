@@ -25,7 +25,7 @@ def test_backfill_uses_a_kept_node_only_until_its_job_can_start():
     assert (why.reason, why.start) == ("a is kept for it, and it starts when enough jobs there end", 100)
     why = site.why(too_long)
     assert "kept for a job that comes first" in why.reason
-    assert why.advice == "it would start now with a walltime of 1m"
+    assert (why.advice, why.start) == ("it would start now with a walltime of 1m", 150)
     site.now = 100
     site.end(running, 0, 1)
     site.end(short)

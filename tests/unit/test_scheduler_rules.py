@@ -51,9 +51,7 @@ def test_a_job_is_routed_by_its_size_where_queues_differ_in_that():
         {"queues": {"single": {"max_cpus": 1, "default": True}, "multi": {"min_cpus": 8, "max_cpus": 8}}}
     )
     assert [site.spec(site.submit(cpus=cpus)).queue for cpus in (1, 8)] == ["single", "multi"]
-    with pytest.raises(
-        RoostError, match="at most 1 CPU, not 4 CPUs; queue multi takes only jobs of at least 8"
-    ):
+    with pytest.raises(RoostError, match="at most 1 CPU, not 4; queue multi takes only jobs of at least 8"):
         site.submit(cpus=4)
 
 
@@ -212,10 +210,12 @@ def test_a_job_that_names_no_memory_gets_a_cores_share_but_no_more_than_its_limi
 
 def test_licences_are_counted_and_saved_up_for_the_job_that_comes_first():
     site = Site({"licences": {"matlab": 3}}, a=machine(8))
-    small = site.submit(9, licences=(("MATLAB", 1),))
+    small = site.submit(9, licences=(("MATLAB", 1),), walltime=60)
     assert site.ids() == [small] * 3
     large = site.submit(owner="bo", licences=(("matlab", 3),))
+    assert site.ids() == []
     assert "the site has 3 matlab licences, with 3 taken" in site.why(large).reason
+    assert (site.why(large).start, site.why(small, 6).start) == (60, 120)
     site.end(small, 0, 1)
     assert site.ids() == []
     site.end(small, 2)

@@ -46,10 +46,10 @@ def why(arguments: list[str]) -> int:
     if explanation:
         print("\nWorkers that")
         output.table((), ((condition, str(left)) for condition, left in explanation.steps), "  ")
+        print()
         if explanation.advice:
-            print(printable(f"\nSmallest change: {explanation.advice}"))
-        if not explanation.hopeless:
-            print(f"{'' if explanation.advice else chr(10)}Estimated start: {_start(explanation.start)}")
+            print(printable(f"Smallest change: {explanation.advice}"))
+        print(f"Estimated start: {'never' if explanation.hopeless else _start(explanation.start)}")
     print()
     output.table((), _facts(found.view, found.spec))
     if found.events:

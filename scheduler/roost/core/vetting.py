@@ -14,7 +14,7 @@ from roost.policy.demand import Demand
 from roost.policy.explain import impossible
 from roost.policy.parties import Party
 from roost.policy.quotas import Quota
-from roost.policy.rules import is_listed
+from roost.policy.rules import is_listed, largest_sizes
 
 
 def vet(moves: Moves, entry: Entry, caller: Caller | None, now: float) -> Iterator[str]:
@@ -81,7 +81,6 @@ def refuse_or_warn(moves: Moves, entry: Entry, jobs: Jobs, reason: str) -> str:
 
 def _with_retries(demand: Demand, spec: JobSpec) -> Iterator[Demand]:
     yield demand
-    request, policy = demand.request, spec.on_exit
-    if policy.retry_memory or policy.retry_disk:
-        memory, disk = max((request.memory, *policy.retry_memory)), max((request.disk, *policy.retry_disk))
-        yield replace(demand, request=replace(request, memory=memory, disk=disk))
+    if spec.on_exit.retry_memory or spec.on_exit.retry_disk:
+        memory, disk = largest_sizes(spec)
+        yield replace(demand, request=replace(demand.request, memory=memory, disk=disk))

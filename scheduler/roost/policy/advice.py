@@ -12,7 +12,6 @@ from roost.policy.fleet import Kind
 from roost.policy.matching import Matcher
 from roost.policy.parties import Party
 
-_MOST_CLAUSES = 12
 #: Stands in for no walltime.
 _A_YEAR = 365 * 86400
 
@@ -117,10 +116,9 @@ def _others(board: Board, demand: Demand) -> Iterator[tuple[str, Demand]]:
     for name, _ in request.resources:
         rest = tuple(item for item in request.resources if item[0] != name)
         yield f"without {name}", replace(demand, request=replace(request, resources=rest))
-    if len(parts := clauses(demand.requirements)) <= _MOST_CLAUSES:
-        for part in reversed(parts):
-            kept = " && ".join(f"({other})" for other in parts if other != part)
-            yield f"without the requirement {part}", replace(demand, requirements=kept)
+    for part in reversed(parts := clauses(demand.requirements)):
+        kept = " && ".join(f"({other})" for other in parts if other != part)
+        yield f"without the requirement {part}", replace(demand, requirements=kept)
     if demand.needs:
         yield "from a folder that is not shared", replace(demand, needs=())
     for name, queue in board.rules.queues.items():

@@ -46,6 +46,7 @@ class Board:
         self.claims = Claims(self.fleet, self.shares)
         self.reservations: dict[str, Reservation] = {}
         self.preemptors = [name for name, queue in settings.queues.items() if queue.preempts]
+        self._preemptible = {name for queue in settings.queues.values() for name in queue.preempts}
 
     @property
     def most_claims(self) -> int:
@@ -143,6 +144,8 @@ class Board:
     def _charge(self, node: Node, tenant: Tenant, sign: int, now: float) -> None:
         """A suspended job keeps its place within quotas, so that it can go on, but is charged no usage."""
         self.fleet.charge(node, tenant.holds, sign)
+        if tenant.phase == "leaving" or tenant.party.queue_name in self._preemptible:
+            node.guests += sign
         if tenant.phase == "suspended":
             node.owed += sign * tenant.grant.cpus
         if not tenant.jobs.kept:

@@ -16,6 +16,7 @@ _FREE = frozenset({"cpus", "memory", "disk"})
 CHANGING = _FREE | {"currenttime"}
 #: The attributes that hold a worker's name.
 NAMING = frozenset({"name", "machine"})
+_MOST_CLAUSES = 12
 
 expression = lru_cache(maxsize=4096)(classad.parse)
 
@@ -93,7 +94,7 @@ def asks_for_room(text: str, attributes: Mapping[str, str]) -> bool:
 
 
 def clauses(text: str) -> list[str]:
-    """The parts of `a && (b && c)`."""
+    """The parts of `a && (b && c)`. Too many to go through count as one."""
     found, pending = [], [expression(text)] if text else []
     while pending:
         node = pending.pop()
@@ -101,7 +102,7 @@ def clauses(text: str) -> list[str]:
             pending += node.parts[::-1]
         else:
             found.append(classad.unparse(node))
-    return found
+    return found if len(found) <= _MOST_CLAUSES else [text]
 
 
 def job_ad(attributes: Mapping[str, str], facts: Mapping[str, Fact], grant: Chunk) -> classad.Ad:

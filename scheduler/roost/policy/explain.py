@@ -1,8 +1,6 @@
 """Why a job waits: what holds it back, how many workers each condition leaves, and when it may start."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
-from math import inf
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,17 +10,16 @@ from roost.model.spec import Chunk
 from roost.model.units import format_duration, format_size
 from roost.policy.advice import advise
 from roost.policy.board import Board
-from roost.policy.claims import opening, window
+from roost.policy.claims import window
 from roost.policy.demand import Demand, asks_for_room, clauses
+from roost.policy.estimate import estimate
 from roost.policy.fleet import Kind, Node, fits
 from roost.policy.lines import Line
 from roost.policy.matching import Matcher, has_shared_paths, is_booked_for, offers
 from roost.policy.parties import Party
+from roost.policy.quotas import Quota
 from roost.policy.search import kinds_for
 
-_MOST_CLAUSES = 12
-#: An estimate looks at this many workers.
-_SAMPLE = 1000
 _BUSY = "every suitable worker is busy"
 
 
@@ -44,7 +41,7 @@ def impossible(board: Board, demand: Demand, party: Party, now: float) -> Explan
         return Explanation(reason, [], hopeless=True)
     if not matcher.volatile and matcher.could_run(board.fleet.kinds.values(), now):
         return None
-    found = _sift(board, [condition for condition in _lasting(matcher, now) if condition.lasting])
+    found = _sift(board, [condition for condition in _lasting(board, matcher, now) if condition.lasting])
     if not found.hopeless:
         return None
     found.advice = advise(board, demand, party, now, at_once=False)
@@ -54,35 +51,37 @@ def impossible(board: Board, demand: Demand, party: Party, now: float) -> Explan
 def explain(board: Board, line: Line, ahead: int, now: float) -> Explanation:
     """`ahead` is how many jobs of the line come before this one."""
     shape, party = line.shape, line.party
-    found = _sift(board, [*_lasting(shape, now), *_passing(board, line, now)])
+    found = _sift(board, [*_lasting(board, shape, now), *_passing(board, line, now)])
     if reason := _beyond_limits(board, shape.demand, party):
         return Explanation(reason, found.steps, hopeless=True)
+    found.advice = advise(board, shape.demand, party, now, at_once=not found.hopeless)
     if found.hopeless:
-        found.advice = advise(board, shape.demand, party, now, at_once=False)
         return found
-    found.advice = advise(board, shape.demand, party, now, at_once=True)
+    short = _short_of(board, line)
+    found.start = estimate(board, line, ahead, short, now)
     if ahead < len(claims := board.claims.of(line)):
-        node = claims[ahead].node
-        found.reason = f"{node.name} is kept for it, and it starts when " + (
+        event = (
             "the jobs that were preempted there have stopped"
             if claims[ahead].evicting
             else "enough jobs there end"
         )
-        when = opening(node, claims[ahead].need)[0]
-        found.start = max(when, now) if when < inf else None
-    elif reason := _at_limit(board, line):
-        found.reason = reason
-    elif found.reason:
-        found.start = _estimate(board, line, ahead, now)
-        first = board.backlog.first(board.suited(shape.kinds) & board.eligible())
-        if found.reason == _BUSY and first and first.party is not party:
-            found.reason += f", and {_precedence(first.party, party)}"
-    else:
+        found.reason = f"{claims[ahead].node.name} is kept for it, and it starts when {event}"
+    elif short:
+        quota, amount = short
+        found.reason = f"{quota}, with {quota.show(quota.used)} taken, and the job needs {quota.show(amount)}"
+        if quota.has_room(amount):
+            found.reason = f"{quota}, and what is left is kept for a job that comes first"
+    elif not found.reason:
         found.reason, found.start = "it is about to start", now
+    elif found.reason == _BUSY:
+        first = board.backlog.first(board.suited(shape.kinds) & board.eligible())
+        found.reason += (
+            f", and {_precedence(first.party, party)}" if first and first.party is not party else ""
+        )
     return found
 
 
-def describe(request: Chunk) -> str:
+def _describe(request: Chunk) -> str:
     parts = [f"{request.cpus} CPU{'s' * (request.cpus > 1)}"]
     parts += [f"{format_size(request.memory)} of memory"] * bool(request.memory)
     parts += [f"{format_size(request.disk)} of disk"] * bool(request.disk)
@@ -112,14 +111,10 @@ def _sift(board: Board, conditions: list[_Condition]) -> Explanation:
     return Explanation("", steps)
 
 
-def _lasting(matcher: Matcher, now: float) -> list[_Condition]:
+def _lasting(board: Board, matcher: Matcher, now: float) -> list[_Condition]:
     demand = matcher.demand
-    wanted, paths, queue, booked = (
-        describe(demand.request),
-        ", ".join(demand.needs),
-        demand.queue,
-        demand.reservation,
-    )
+    wanted, paths = _describe(demand.request), ", ".join(demand.needs)
+    queue, booked = demand.queue, demand.reservation
     found = []
 
     def add(label: str, verdict: str, test: Callable[[Kind], bool]) -> None:
@@ -138,19 +133,19 @@ def _lasting(matcher: Matcher, now: float) -> list[_Condition]:
             f"no suitable worker shares {paths}",
             lambda k: has_shared_paths(demand, k.machine),
         )
-    return [*found, *_requirements(matcher, now)]
+    return [*found, *_requirements(board, matcher, now)]
 
 
-def _requirements(matcher: Matcher, now: float) -> Iterator[_Condition]:
+def _requirements(board: Board, matcher: Matcher, now: float) -> Iterator[_Condition]:
     demand = matcher.demand
     parts = clauses(demand.requirements)
-    parts = parts if len(parts) <= _MOST_CLAUSES else [demand.requirements]
     for at, part in enumerate(parts):
         one = Matcher(replace(demand, requirements=part, rank=""))
         verdict = f"no suitable worker meets the requirements {demand.requirements}"
         if len(parts) > 1:
             verdict = f"no suitable worker meets the requirement {part}"
-            verdict += f" together with {' && '.join(parts[:at])}" * bool(at)
+            if at and one.could_run(board.fleet.kinds.values(), now):
+                verdict += f" together with {' && '.join(parts[:at])}"
 
         def test(node: Node, kind: Kind, one: Matcher = one) -> bool:
             return one.rank(node, kind.whole, now) is not None
@@ -206,16 +201,14 @@ def _beyond_limits(board: Board, demand: Demand, party: Party) -> str:
     return ""
 
 
-def _at_limit(board: Board, line: Line) -> str:
+def _short_of(board: Board, line: Line) -> tuple[Quota, int] | None:
     shape = line.shape
     grants = [grant for kind in shape.kinds for grant, _ in shape.offers(kind)]
     least = min(grants, key=lambda grant: grant.memory, default=shape.demand.request)
     for quota, amount in line.party.loads(least, shape.demand.licences):
-        if not quota.has_room(amount):
-            return f"{quota}, with {quota.show(quota.used)} taken, and the job needs {quota.show(amount)}"
-        if quota.saving and quota.blocked(board.shapes) >> shape.bit & 1:
-            return f"{quota}, and what is left is kept for a job that comes first"
-    return ""
+        if not quota.has_room(amount) or quota.blocked(board.shapes) >> shape.bit & 1:
+            return quota, amount
+    return None
 
 
 def _precedence(first: Party, own: Party) -> str:
@@ -228,29 +221,3 @@ def _precedence(first: Party, own: Party) -> str:
         if first.account is own.account
         else "another user comes first"
     )
-
-
-def _estimate(board: Board, line: Line, ahead: int, now: float) -> float | None:
-    """When a worker has room, after those of the owner's like jobs that come first. Other users may delay it."""
-    shape, walltime = line.shape, line.shape.demand.walltime
-    times: list[float] = []
-    nodes = ((node, kind) for kind in shape.kinds for node in kind.nodes.values() if node.takes_jobs)
-    for node, kind in islice(nodes, _SAMPLE):
-        for _, need in shape.offers(kind)[:1] if shape.rank(node, kind.whole, now) is not None else ():
-            for copies in range(1, min(ahead + 1, kind.whole[0] // need[0]) + 1):
-                when, room, _ = opening(node, many := tuple([copies * amount for amount in need]))
-                if when == inf or not fits(many, room):
-                    break
-                times.append(_after_bookings(board, line, kind, max(when, now)))
-    times = sorted(time for time in times if time < inf)
-    if not times or (ahead >= len(times) and not walltime):
-        return None
-    rounds, place = divmod(ahead, len(times))
-    return times[place] + rounds * walltime
-
-
-def _after_bookings(board: Board, line: Line, kind: Kind, when: float) -> float:
-    edges = sorted(
-        edge for _, booking in kind.bookings for edge in (booking.start, booking.end) if edge > when
-    )
-    return next((t for t in (when, *edges) if not board.shapes.shut_out(kind, t) >> line.bit & 1), inf)

@@ -136,6 +136,8 @@ class Node:
     tenants: dict[AttemptId, Tenant] = field(default_factory=dict)
     #: The CPUs that its suspended tenants wait for.
     owed: int = 0
+    #: How many of its tenants can be preempted, or are leaving.
+    guests: int = 0
     claims: list["Claim"] = field(default_factory=list)
     #: What its claims leave to others, once that has been worked out.
     window: "Window | None" = None

@@ -213,7 +213,10 @@ class Round:
     def _preempt(self) -> None:
         board, shapes, now = self._board, self._shapes, self._now
         for node in board.fleet.freed:
-            shapes.may_preempt |= node.kind.shapes if node.kind else 0
+            if node.kind and (node.guests or node.claims):
+                shapes.may_preempt |= node.kind.shapes
+            elif node.kind:
+                shapes.may_preempt |= search.fitting(board, node, now)
         preempting = self._eligible & sum(shapes.tagged("queue", name) for name in board.preemptors)
         for bit in bits(preempting & shapes.may_preempt & self._claims.mask):
             for claim in [claim for claim in self._claims.by_bit[bit] if not claim.evicting]:

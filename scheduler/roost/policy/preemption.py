@@ -37,7 +37,9 @@ def _plans(board: Board, line: Line, now: float) -> Iterator[Plan]:
         for grant, need in shape.offers(kind):
             if party.has_room(grant, shape.demand.licences):
                 for node in kind.nodes.values():
-                    found = node.takes_jobs and _on(node, kind, Claim(line, node, grant, need, evicting=True))
+                    if not node.takes_jobs or not (node.guests or (node.claims and fits(need, node.room))):
+                        continue
+                    found = _on(node, kind, Claim(line, node, grant, need, evicting=True))
                     if found and shape.rank(node, found.room, now) is not None:
                         yield found
 

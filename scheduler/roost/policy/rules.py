@@ -91,27 +91,20 @@ class Rules:
 
     def excess(self, spec: JobSpec, owner: str) -> str:
         """The first limit for single jobs that it breaks, also with what it may be retried with."""
-        chunk, policy = spec.chunks[0], spec.on_exit
+        chunk = spec.chunks[0]
+        memory, disk = largest_sizes(spec)
         for holder, limits in self._job_limits(spec.queue, spec.group, owner):
             if limits.min_cpus and chunk.cpus < limits.min_cpus:
                 return f"{holder} takes only jobs of at least {limits.min_cpus} CPUs"
-            for asked, most, show in (
-                (spec.walltime, limits.max_walltime, lambda n: f"{format_duration(n)} of walltime"),
-                (chunk.cpus, limits.max_cpus, lambda n: f"{n} CPU{'s' * (n != 1)}"),
-                (chunk.gpus, limits.max_gpus, lambda n: f"{n} GPU{'s' * (n != 1)}"),
-                (
-                    max((chunk.memory, *policy.retry_memory)),
-                    limits.max_memory,
-                    lambda n: f"{format_size(n)} of memory",
-                ),
-                (
-                    max((chunk.disk, *policy.retry_disk)),
-                    limits.max_disk,
-                    lambda n: f"{format_size(n)} of disk",
-                ),
+            for amount, most, show, what in (
+                (spec.walltime, limits.max_walltime, format_duration, " of walltime"),
+                (chunk.cpus, limits.max_cpus, _number, " CPU" + "s" * (limits.max_cpus != 1)),
+                (chunk.gpus, limits.max_gpus, _number, " GPU" + "s" * (limits.max_gpus != 1)),
+                (memory, limits.max_memory, format_size, " of memory"),
+                (disk, limits.max_disk, format_size, " of disk"),
             ):
-                if most is not None and asked > most:
-                    return f"{holder} allows a job at most {show(most)}, not {show(asked)}"  # type: ignore[no-untyped-call]
+                if most is not None and amount > most:
+                    return f"{holder} allows a job at most {show(most)}{what}, not {show(amount)}"
         return ""
 
     def ceilings(self, queue: str, group: str, owner: str) -> tuple[int, int, int]:
@@ -209,6 +202,16 @@ class Rules:
         if not found:
             raise RoostError(f"the site has no group {asked}{did_you_mean(asked, list(self.groups))}")
         return found[0]
+
+
+def largest_sizes(spec: JobSpec) -> tuple[int, int]:
+    """The memory and disk that a job asks for, or may be retried with."""
+    chunk, policy = spec.chunks[0], spec.on_exit
+    return max((chunk.memory, *policy.retry_memory)), max((chunk.disk, *policy.retry_disk))
+
+
+def _number(count: float) -> str:
+    return f"{count:,}"
 
 
 def is_listed(caller: Caller, users: tuple[str, ...], unix_groups: tuple[str, ...]) -> bool:
