@@ -1,0 +1,6 @@
+---
+roost_package_presets: [grid_worker]
+roost_scratch_dir: /scratch/roost
+roost_properties: {has_cvmfs: true}
+roost_health_checks:
+  cvmfs: cvmfs_config probe atlas.cern.ch
