@@ -17,7 +17,7 @@ class ActionModule(Action):
 
     def act(self, arguments: Values, variables: Values) -> Values:
         wheels.load_scheduler()
-        from ..plugin_utils.findings import findings
+        from ..plugin_utils.findings import findings, newcomers
 
         site = transform_to_native_types(variables["__roost_site"])
         states = {
@@ -29,6 +29,6 @@ class ActionModule(Action):
         found = findings(site, answers)
         if site["mistakes"] or (found and not arguments["lenient"]):
             return refusal(site["mistakes"] + found)
-        for line in found:
+        for line in found + newcomers(site, answers):
             Display().warning(line)
         return {}

@@ -28,6 +28,11 @@ def text_of(path: Path) -> str:
     return path.read_text() if path.exists() else ""
 
 
+def is_as_written(path: Path) -> bool:
+    """Whether a rendered file still has its owner and mode."""
+    return (path.stat().st_uid, path.stat().st_mode & 0o7777) == (0, 0o644)
+
+
 def replace(path: Path, text: str, mode: int = 0o644) -> None:
     """Write the file whole or not at all, never more readable than `mode`."""
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as new:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 DOCUMENTATION = """
 module: daemon
-short_description: Keep a systemd unit enabled, running, and up to date with its files
+short_description: Keep a systemd unit installed, enabled, running, and up to date with its files
 description:
   - Remembers on the node which content the unit was last given. Unlike a handler, it therefore
     still restarts the unit in the run after one that was interrupted.
@@ -10,6 +10,7 @@ description:
 author: The Roost developers
 options:
   name: {description: The unit without its suffix., type: str, required: true}
+  unit: {description: The unit file's text. Without it the file stays as it is., type: str}
   restart_on: {description: Files whose change needs a restart., type: list, elements: path, default: []}
   reload_on: {description: Files whose change needs a reload., type: list, elements: path, default: []}
 """
@@ -22,9 +23,19 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.layout import replace, text_of
+from ..module_utils.layout import UNITS, is_as_written, replace, text_of
 
 APPLIED = Path("/var/lib/roost/rollout")
+
+
+def install(module: AnsibleModule, path: Path, text: str | None) -> dict[str, str]:
+    """Returns the difference that it makes."""
+    old = text_of(path)
+    if text is None or (text == old and is_as_written(path)):
+        return {}
+    if not module.check_mode:
+        replace(path, text)
+    return {"before": old, "after": text, "before_header": str(path), "after_header": str(path)}
 
 
 def fingerprint(paths: list[str]) -> dict[str, str]:
@@ -53,11 +64,17 @@ def journal(module: AnsibleModule, name: str, since: float) -> list[str]:
 def main() -> None:
     files = {"type": "list", "elements": "path", "default": []}
     module = AnsibleModule(
-        {"name": {"type": "str", "required": True}, "restart_on": files, "reload_on": files},
+        {
+            "name": {"type": "str", "required": True},
+            "unit": {"type": "str"},
+            "restart_on": files,
+            "reload_on": files,
+        },
         supports_check_mode=True,
     )
     os.umask(0o022)
     name = f"{module.params['name']}.service"
+    difference = install(module, UNITS / name, module.params["unit"])
     query = ["systemctl", "show", "--property=ActiveState,UnitFileState,NeedDaemonReload", name]
     unit = dict(line.split("=", 1) for line in module.run_command(query, check_rc=True)[1].splitlines())
     record = APPLIED / f"{name}.json"
@@ -76,7 +93,7 @@ def main() -> None:
                 module.fail_json(f"{name} did not {verb}: {said}", changed=True)
         APPLIED.mkdir(parents=True, exist_ok=True)
         replace(record, json.dumps(wanted), 0o600)  # It has a hash of the secrets.
-    module.exit_json(changed=bool(verbs), steps=verbs)
+    module.exit_json(changed=bool(verbs or difference), steps=verbs, diff=difference)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ from typing import NamedTuple
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.layout import CA, CONFIG, CURRENT, OPENED, UNITS, completion_mark, text_of
+from ..module_utils.layout import CA, CONFIG, CURRENT, OPENED, UNITS, completion_mark, is_as_written, text_of
 
 OLDEST_PYTHON = (3, 11)
 LINKS = [f"/opt/roost/{name}" for name in ("current", "previous", "proven", "rejected")] + [
@@ -72,11 +72,11 @@ def releases(python: Python) -> list[str]:
 
 
 def managed_files() -> dict[str, str]:
-    """The hashes of the rendered files. One with the wrong owner or mode counts as missing."""
+    """The hashes of the settings. One with the wrong owner or mode counts as missing."""
     return {
         str(path): hashlib.sha256(path.read_bytes()).hexdigest()
-        for path in (*CONFIG.glob("*.yml"), *UNITS.glob("roost-*.service"))
-        if (path.stat().st_uid, path.stat().st_mode & 0o7777) == (0, 0o644)
+        for path in CONFIG.glob("*.yml")
+        if is_as_written(path)
     }
 
 

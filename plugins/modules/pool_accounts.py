@@ -50,11 +50,10 @@ def main() -> None:
         missing = {name: uid for name, uid in wanted.items() if is_missing(module, pwd.getpwnam, name, uid)}
         if missing and is_missing(module, grp.getgrnam, pool["name"], pool["gid"]):
             commands.append(["groupadd", f"--gid={pool['gid']}", "--", pool["name"]])
+        # --system only spares them subordinate ids, which older versions of useradd cannot be told otherwise.
         shared = ["useradd", f"--gid={pool['gid']}", f"--base-dir={HOMES}", "--shell=/usr/sbin/nologin"]
-        shared += ["--no-log-init", "--create-home", "--key=HOME_MODE=0700", "--key=SUB_UID_COUNT=0"]
-        commands += [
-            [*shared, "--key=SUB_GID_COUNT=0", f"--uid={uid}", "--", name] for name, uid in missing.items()
-        ]
+        shared += ["--no-log-init", "--create-home", "--key=HOME_MODE=0700", "--system"]
+        commands += [[*shared, f"--uid={uid}", "--", name] for name, uid in missing.items()]
     if commands and not module.check_mode:
         HOMES.mkdir(parents=True, exist_ok=True)
         for program, *arguments in commands:

@@ -15,13 +15,18 @@ options:
 """
 
 import os
+import shutil
 import tarfile
 import tempfile
+import time
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.layout import completion_mark, site_packages
+
+#: Compiling is most of the work, so it leaves out the libraries' tests and cffi's parser of C.
+NEVER_IMPORTED = "/(tests?|cffi|pycparser)/"
 
 
 def unpack(archive: str, folder: Path) -> list[Path]:
@@ -43,8 +48,12 @@ def main() -> None:
         words = [str(word) for word in command]
         return str(module.run_command(words, check_rc=True, cwd="/", environ_update=environment)[1])
 
-    run(module.params["python"], "-I", "-m", "venv", "--clear", "--without-pip", release)
-    version = run(python, "--version").split()[1]
+    version = run(module.params["python"], "--version").split()[1]
+    # The packages of another Python stay, for the processes that still run on it.
+    for old in (release / "bin", site_packages(release, version).parent):
+        if old.exists():
+            shutil.rmtree(old)
+    run(module.params["python"], "-I", "-m", "venv", "--without-pip", release)
     # Not in Ansible's temporary folder, whose owner could not remove root's files from it.
     with tempfile.TemporaryDirectory(dir=release) as folder:
         wheels = unpack(module.params["dependencies"], Path(folder))
@@ -52,7 +61,10 @@ def main() -> None:
         wheels.remove(installer)
         wheels.append(module.params["wheel"])
         run(python, "-m", "installer", "--no-compile-bytecode", *wheels, PYTHONPATH=str(installer))
-    run(python, "-I", "-m", "compileall", "-q", "-j0", site_packages(release, version))
+    run(python, "-I", "-m", "compileall", "-q", "-x", NEVER_IMPORTED, site_packages(release, version))
+    (release / "installed").write_text(f"{time.time()}\n")
+    if module.selinux_enabled():
+        run(module.get_bin_path("restorecon", required=True), "-R", release)
     run("sync", "--file-system", release)
     completion_mark(release, version).touch()
     module.exit_json(changed=True)

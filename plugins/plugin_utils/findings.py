@@ -25,6 +25,14 @@ def findings(site: Values, states: Mapping[str, Values]) -> list[str]:
     return mistakes.lines()
 
 
+def newcomers(site: Values, states: Mapping[str, Values]) -> list[str]:
+    """Warns of a run that sets hosts up without the head, which admits only those that it knows."""
+    new = [host for host, state in states.items() if not state["daemons"]]
+    if not new or site["head"] in states:
+        return []
+    return [f"{site['head']} is not in this run; {some(new)} can join only if a run on it has listed them"]
+
+
 def _check_clock(host: str, skew: float, limit: int, mistakes: Mistakes) -> None:
     if abs(skew) > limit:
         # Rounded, so that hosts with the same fault share a line.

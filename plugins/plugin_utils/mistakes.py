@@ -22,4 +22,4 @@ def some(names: Sequence[str]) -> str:
 
 def refusal(lines: Sequence[str]) -> dict[str, object]:
     """An action's result."""
-    return {"failed": True, "msg": "The inventory is refused; no host has changed.", "mistakes": list(lines)}
+    return {"failed": True, "msg": "\n- ".join(["The inventory is refused; no host has changed.", *lines])}

@@ -1,7 +1,7 @@
 """The mistakes that only the hosts can show."""
 
 import pytest
-from plugins.plugin_utils.findings import findings
+from plugins.plugin_utils.findings import findings, newcomers
 from plugins.plugin_utils.plan import plan
 
 GROUPS = {"roost_head": ["h"], "roost_ce": ["c"], "roost_submit": ["s"], "roost_workers": ["w1", "w2"]}
@@ -76,3 +76,11 @@ def test_clocks():
         "w1, w2: the clock is 10m ahead of the controller's, and roost_max_clock_skew is 1m",
     ]
     assert found({}, {"roost_max_clock_skew": "1h"}, {"w1": 600}) == []
+
+
+def test_a_new_host_in_a_run_without_the_head_gets_a_warning():
+    states = {"w1": {"daemons": ["worker"]}, "w2": {"daemons": []}}
+    assert newcomers({"head": "h"}, states) == [
+        "h is not in this run; w2 can join only if a run on it has listed them"
+    ]
+    assert newcomers({"head": "h"}, states | {"h": {"daemons": []}}) == []

@@ -3,8 +3,7 @@
 - name: Write the settings
   ansible.builtin.import_tasks: settings.yml
 
-- name: Write the unit
-  ansible.builtin.import_tasks: unit.yml
-
-- name: Bring the daemon up to date
+- name: Bring the unit and the daemon up to date
   ansible.builtin.import_tasks: run.yml
+  vars:
+    __roost_unit_text: "{{ __roost_rendered_unit }}"

@@ -4,18 +4,9 @@
   ignore_unreachable: "{{ __roost_site.mistakes | length > 0 }}"
   ignore_errors: "{{ __roost_site.mistakes | length > 0 }}"  # noqa: ignore-errors
   block:
-    # A host that is reached as root may have no sudo.
-    - name: See which account logs in
-      ansible.builtin.raw: id -u
-      become: false
-      check_mode: false
-      changed_when: false
-      register: __roost_login
-
-    - name: Note this host's part in the site
-      ansible.builtin.set_fact:
-        __roost_become: "{{ '0' not in __roost_login.stdout_lines | default([]) }}"
-        __roost_node: "{{ __roost_site.nodes[inventory_hostname] }}"
+    - name: Log in
+      ansible.builtin.import_role:
+        name: roost.cluster.login
 
     - name: Read the node's state
       ansible.builtin.import_tasks: state.yml

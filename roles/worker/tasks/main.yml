@@ -2,19 +2,14 @@
 - name: Make the pool accounts
   roost.cluster.pool_accounts:
     pools: "{{ __roost_site.pools }}"
-  when: __roost_site.pools | length > 0
+  when: __roost_site.pools | map(attribute='accounts') | map('list') | flatten is not subset(__roost_state.uids | list)
 
-- name: Write the unit that the jobs live in
+- name: Run the unit that the jobs live in, whose restart would kill them
   ansible.builtin.import_role:
     name: roost.cluster.daemon
-    tasks_from: unit
+    tasks_from: keep
   vars:
     __roost_daemon: jobs
-
-# No change restarts it, since that would kill the jobs.
-- name: Run roost-jobs
-  roost.cluster.daemon:
-    name: roost-jobs
 
 - name: Run the worker
   ansible.builtin.import_role:
