@@ -10,7 +10,7 @@ INSTALL := lab/install-packages.sh
 IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: help demo down check test bench bench-policy reference test-slow test-containers test-packages test-operations test-qemu venv
+.PHONY: help demo down check test bench bench-rollout bench-policy reference test-slow test-containers test-packages test-hosts test-operations test-qemu venv
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -33,7 +33,7 @@ check: venv ## Linters, types and the quick tests
 	$(BIN)/ansible-lint
 	$(AS_ROOT) $(BIN)/pytest tests -m "not slow"
 
-test: check test-slow test-containers test-operations test-packages test-qemu ## Every test; a running demo lab is left alone
+test: check test-slow test-containers test-operations test-packages test-hosts test-qemu ## Every test; a running demo lab is left alone
 
 test-slow: venv ## The tests that `check` leaves out
 	@$(INSTALL) e2fsprogs procps
@@ -47,6 +47,10 @@ test-packages: venv ## Molecule on containers with dnf, apt and fixture packages
 	@$(INSTALL) $(LAB_TOOLS)
 	$(AS_ROOT) $(BIN)/molecule test --scenario-name packages
 
+test-hosts: venv ## Molecule on containers with firewalls, LDAP and Python 3.9; the installed collection
+	@$(INSTALL) $(LAB_TOOLS) git
+	$(AS_ROOT) $(BIN)/molecule test --scenario-name hosts
+
 test-operations: venv ## Molecule on containers: upgrade, restore and the other playbooks, under jobs
 	@$(INSTALL) $(LAB_TOOLS)
 	$(AS_ROOT) $(BIN)/molecule test --scenario-name operations
@@ -58,6 +62,10 @@ test-qemu: venv ## Molecule on a virtual machine with Debian 13 and cgroup v2
 bench: venv ## The benchmarks
 	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs
 	$(AS_ROOT) $(BIN)/python -m benchmarks
+
+bench-rollout: venv ## Rollout times beside Slurm's; needs BASELINE=FOLDER, as docs/rollout.md says
+	@$(INSTALL) $(LAB_TOOLS)
+	$(AS_ROOT) $(BIN)/python -m benchmarks.rollout $(BASELINE) $(OPTIONS)
 
 bench-policy: venv ## The scheduling policy's benchmarks
 	$(BIN)/python -m benchmarks.policy

@@ -3,10 +3,10 @@
 import argparse
 import os
 import re
-import shutil
 import sys
 
-from lab import containers, demo, machine
+from lab import containers, demo
+from lab.labs import down, up
 from lab.shell import LabError, say
 from lab.state import CACHE, LABS, Lab
 
@@ -15,30 +15,6 @@ _ON_ONE_HOST = {
     "start": (containers.start, "start a container that was stopped"),
     "replace": (containers.replace, "replace one container by a bare one of the same name and address"),
 }
-
-
-def up(lab: Lab, kind: str = "container", workers: int = 2) -> None:
-    """Start the lab, or leave it as it is if it is up."""
-    hosts = containers.hosts(kind, workers)
-    if machine.is_up(lab) if kind == "machine" else containers.is_up(lab, hosts):
-        say(f"The {lab.name} lab is already up")
-        return
-    down(lab)
-    lab.make_keys()
-    if kind == "machine":
-        machine.up(lab)
-    else:
-        containers.up(lab, hosts)
-
-
-def down(lab: Lab) -> None:
-    if lab.folder.exists():
-        say(f"Removing the {lab.name} lab")
-    lab.disconnect()
-    machine.down(lab)
-    if shutil.which("podman"):
-        containers.down(lab)
-    lab.forget()
 
 
 def _named(name: str) -> Lab:
@@ -65,6 +41,7 @@ def main() -> None:
     for kind, meaning in (
         ("machine", "one virtual machine, not containers"),
         ("packaging", "containers that have dnf and rpmbuild too"),
+        ("guarded", "containers that have firewalls and LDAP too; roost-w1 is Debian 11, with Python 3.9"),
     ):
         kinds.add_argument(f"--{kind}", dest="kind", action="store_const", const=kind, help=meaning)
     for verb, (_, meaning) in _ON_ONE_HOST.items():

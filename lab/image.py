@@ -7,20 +7,37 @@ from pathlib import Path
 from lab.shell import run, say
 from lab.state import CACHE
 
-_PREPARE = Path(__file__).with_name("prepare-node.sh")
 #: A bare host. It has no python3-venv and no pip, which the rollout must do without.
 _PACKAGES = "systemd,systemd-sysv,dbus,python3,sudo,iproute2,procps,e2fsprogs,openssh-server,curl"
+#: To build and install packages of both formats.
+_PACKAGING = "dnf,rpm,createrepo-c,apt-utils"
+#: Their services are off until a scenario starts them.
+_GUARDS = "ufw,nslcd,libnss-ldapd"
+#: Each kind's suite, its packages, and the scripts that finish it.
 _RECIPES = {
-    "container": ("bookworm", _PACKAGES),
-    # It can build and install packages of both formats.
-    "packaging": ("bookworm", f"{_PACKAGES},dnf,rpm,createrepo-c,apt-utils"),
-    "machine": ("trixie", f"{_PACKAGES},udev,linux-image-cloud-amd64"),
+    "container": ("bookworm", _PACKAGES, ["prepare-node.sh"]),
+    "packaging": ("bookworm", f"{_PACKAGES},{_PACKAGING}", ["prepare-node.sh"]),
+    "guarded": (
+        "bookworm",
+        f"{_PACKAGES},{_GUARDS},firewalld,slapd,libfaketime",
+        ["prepare-node.sh", "prepare-guards.sh"],
+    ),
+    # Its Python is 3.9.
+    "old": (
+        "bullseye",
+        f"{_PACKAGES},{_GUARDS},{_PACKAGING}",
+        ["offer-python.sh", "prepare-node.sh", "prepare-guards.sh"],
+    ),
+    # For the rollout's benchmark. It keeps apt's lists and cache.
+    "slurm": ("bookworm", f"{_PACKAGES},python3-apt", ["offer-slurm.sh", "prepare-node.sh"]),
+    "machine": ("trixie", f"{_PACKAGES},udev,linux-image-cloud-amd64", ["prepare-node.sh"]),
 }
 
 
 def root_archive(kind: str) -> Path:
-    suite, packages = _RECIPES[kind]
-    recipe = hashlib.sha256(f"{suite} {packages} ".encode() + _PREPARE.read_bytes()).hexdigest()[:12]
+    suite, packages, names = _RECIPES[kind]
+    scripts = [Path(__file__).with_name(name).read_text() for name in names]
+    recipe = hashlib.sha256(" ".join([suite, packages, *scripts]).encode()).hexdigest()[:12]
     archive = CACHE / f"{kind}-{recipe}.tar"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{kind}.lock").open("w") as lock:
@@ -34,7 +51,8 @@ def root_archive(kind: str) -> Path:
             run(
                 *("unshare", "--mount", "mmdebstrap", "--variant=apt", "--format=tar"),
                 f"--include={packages}",
-                f'--customize-hook=chroot "$1" sh -s {host} <<"END"\n{_PREPARE.read_text()}END',
+                *(["--skip=cleanup/apt"] if kind == "slurm" else []),
+                *(f'--customize-hook=chroot "$1" sh -s {host} <<"END"\n{script}END' for script in scripts),
                 suite,
                 partial,
             )

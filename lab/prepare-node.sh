@@ -11,7 +11,8 @@ account deploy 2000
 account user1 2001
 account user2 2002
 account pilot1 2003
-groupadd --gid 2100 --users pilot1 pilots
+groupadd --gid 2100 pilots
+usermod --append --groups pilots pilot1
 echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
 
 rm -f /etc/ssh/ssh_host_* /etc/resolv.conf /etc/hostname

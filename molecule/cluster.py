@@ -32,6 +32,11 @@ def changed_hosts(rollout):
     return {host for host, changes in recap if int(changes)}
 
 
+def said(rollout):
+    """Its output on one line, however Ansible folded it."""
+    return " ".join(rollout.stdout.split())
+
+
 @dataclass
 class Folder:
     """A user's folder on the submit host."""

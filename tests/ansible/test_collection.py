@@ -1,9 +1,7 @@
 """The collection as a whole: what it ships, and what is generated from the schema."""
 
 import ast
-import os
 import re
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -13,6 +11,7 @@ import pytest
 import yaml
 from plugins.plugin_utils import reference
 from plugins.plugin_utils.wheels import COLLECTION
+from tests.ansible.checkout import copy_files
 
 import roost
 
@@ -37,16 +36,11 @@ def ansible(program, *arguments, cwd=COLLECTION):
 
 
 def test_the_tarball_holds_the_product_and_nothing_else(tmp_path):
-    listing = ["git", "-c", f"safe.directory={COLLECTION}", "ls-files", "-co", "--exclude-standard"]
-    names = subprocess.check_output(listing, cwd=COLLECTION, text=True).splitlines()
-    names = [name for name in names if os.path.lexists(COLLECTION / name)]
     copy = tmp_path / "copy"
-    for name in (*names, *LITTER):
+    names = copy_files(copy)
+    for name in LITTER:
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        if name in LITTER:
-            (copy / name).write_text("secret")
-        else:
-            shutil.copy(COLLECTION / name, copy / name, follow_symlinks=False)
+        (copy / name).write_text("secret")
 
     built = ansible("ansible-galaxy", "collection", "build", "--output-path", tmp_path, cwd=copy)
     assert built.returncode == 0, built.stderr
@@ -94,12 +88,3 @@ def test_the_playbook_refuses_a_bad_inventory_though_no_host_answers(tmp_path, i
     assert done.returncode != 0
     assert told in " ".join(done.stdout.split())
     assert done.stdout.count("PLAY [") <= 2
-
-
-@pytest.mark.slow
-def test_the_installed_collection_builds_its_own_wheel(tmp_path, monkeypatch):
-    monkeypatch.setenv("ANSIBLE_COLLECTIONS_PATH", str(tmp_path / "installed"))
-    assert ansible("ansible-galaxy", "collection", "install", COLLECTION, cwd=tmp_path).returncode == 0
-    (tmp_path / "hosts.ini").write_text(f"[roost_head]\nh\n{OFFLINE}{tmp_path}/cache\n")
-    done = ansible("ansible-playbook", "-i", "hosts.ini", "roost.cluster.site", cwd=tmp_path)
-    assert len(list(tmp_path.glob("cache/releases/*/roost-*.whl"))) == 1, done.stdout

@@ -15,13 +15,18 @@ def test_markers_are_evaluated_for_the_node():
 
 
 @pytest.mark.slow
-def test_wheels_fit_the_node_not_the_controller(tmp_path):
-    platform = wheels.Platform("3.12.3", "aarch64", "2.34")
+@pytest.mark.parametrize(
+    ("python", "machine", "glibc"),
+    [("3.12.3", "aarch64", "2.34"), ("3.11.0", "aarch64", "2.35"), ("3.14.4", "x86_64", "2.43")],
+    ids=["el9", "ubuntu-22.04", "newest"],
+)
+def test_wheels_fit_the_node_not_the_controller(tmp_path, python, machine, glibc):
+    platform = wheels.Platform(python, machine, glibc)
     with tarfile.open(wheels.dependencies(tmp_path, platform)) as archive:
         names = archive.getnames()
     assert len(names) == len(platform.requirements())
-    assert all("aarch64" in name or name.endswith("-any.whl") for name in names)
-    assert any(name.startswith("msgspec-") and "-cp312-" in name for name in names)
+    assert all(machine in name or name.endswith("-any.whl") for name in names)
+    assert any(name.startswith("msgspec-") and f"-cp3{python.split('.')[1]}-" in name for name in names)
 
 
 @pytest.mark.slow

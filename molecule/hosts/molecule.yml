@@ -1,0 +1,22 @@
+---
+prerun: false
+ansible:
+  env:
+    ANSIBLE_CONFIG: ${MOLECULE_PROJECT_DIRECTORY}/ansible.cfg
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
+  playbooks:
+    create: ../create.yml
+    prepare: prepare.yml
+    converge: ../../playbooks/site.yml
+    destroy: ../destroy.yml
+scenario:
+  # The tests run the rollout themselves. Those of test_bare.py come first.
+  test_sequence: [destroy, create, prepare, verify, destroy]
+verifier:
+  name: testinfra
+  directory: .
+  options:
+    v: true

@@ -1,0 +1,1 @@
+../tests/test_ce.py
