@@ -12,6 +12,7 @@ from roost.model.job import AttemptId
 from roost.model.node import Machine, Sharing
 from roost.model.spec import Chunk
 from roost.wire import calls, frames, messages, pki
+from roost.wire.enrolment import Enrol
 
 
 def test_a_job_runs_as_its_submitter_with_their_groups(pool, user1):
@@ -87,13 +88,18 @@ def test_a_job_cannot_have_roots_file_sent_back(pool, user1, private):
 class Peer:
     """A host with a certificate of the test's choosing."""
 
-    def __init__(self, pool, folder, name=None, kinds=("worker",), *, own_ca=False):
+    def __init__(self, pool, folder, name=None, kinds=("worker",), *, own_ca=False, enrolled=False):
         self.config = yaml.safe_load((pool.folder / "config/agent.yml").read_text())
         keys, key = pool.folder / "keys", pki.new_key()
         ca_key = pki.new_key() if own_ca else (keys / "ca.key").read_bytes()
         ca = pki.new_ca(ca_key, "a personal pool") if own_ca else (keys / "ca.pem").read_bytes()
+        if enrolled:
+            site_key, ca_key = ca_key, pki.new_key()
+            ca = pki.sign(site_key, ca, pki.public_key(ca_key), "head", [pki.ENROLMENT])
         (folder / "peer.pem").write_bytes(
-            key + pki.sign(ca_key, ca, pki.public_key(key), name or self.config["name"], kinds)
+            key
+            + pki.sign(ca_key, ca, pki.public_key(key), name or self.config["name"], kinds)
+            + ca * enrolled
         )
         self.tls = ssl.create_default_context(cafile=keys / "ca.pem")
         self.tls.check_hostname = False
@@ -145,3 +151,18 @@ def test_an_agent_serves_a_worker_only_the_attempts_placed_there(pool, private):
         Peer(pool, private, "other").say("agent", messages.Transfer(AttemptId(int(id), 0, 1), "in"))
     with pytest.raises(RoostError, match="not a current attempt"):
         Peer(pool, private).say("agent", messages.Transfer(AttemptId(int(id), 0, 2), "out"))
+
+
+def test_the_heads_intermediate_speaks_for_no_ordinary_node(pool, private):
+    (private / "data").write_text("secret")
+    id = pool.submit("sleep 600", "--input=data")
+    pool.reach(id, "running")
+    peer = Peer(pool, private, kinds=("worker", "agent", "enrol"), enrolled=True)
+    for daemon, message, refusal in (
+        ("head", HELLO, "must not have enrolled"),
+        ("head", messages.AgentHello(Sharing()), "is for no agent"),
+        ("head", Enrol(pki.public_key(pki.new_key())), "has been used, or has expired"),
+        ("agent", messages.Transfer(AttemptId(int(id), 0, 1), "in"), "must not have enrolled"),
+    ):
+        with pytest.raises(RoostError, match=refusal):
+            peer.say(daemon, message)

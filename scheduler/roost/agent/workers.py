@@ -76,7 +76,7 @@ class Workers:
             pass
 
     async def _transfer(self, stream: Stream, node: str, request: Transfer) -> None:
-        question = Authorise(request.attempt, node)
+        question = Authorise(request.attempt, node, tls.peer_certificate(stream))
         granted = await self._uplink.ask(None, question, Authorised)
         account = await self._owners.account(granted.account)
         stream.send(calls.Done())

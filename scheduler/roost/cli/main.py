@@ -23,9 +23,11 @@ COMMANDS = {
     "drain": ("operate", "drain", "start no more jobs on some workers (operators)"),
     "pause": ("operate", "pause", "start no more jobs of a user or a queue, or on the site (operators)"),
     "resume": ("operate", "resume", "undo a drain or a pause (operators)"),
+    "wake": ("operate", "wake", "start elastic workers, and keep them on for a while (operators)"),
     "simulate": ("simulate", "simulate", "replay a workload against an inventory, or compare two"),
     "verify": ("verify", "verify", "prove each limit with real jobs on the workers (operators)"),
     "store": ("store", "store", "back up, restore or migrate the head's store; the playbooks call it"),
+    "enrol": ("enrol", "enrol", "make this new machine a worker, with a token on standard input"),
     "pool": ("pool", "pool", "start or stop a personal pool"),
     "check-config": ("check", "check_config", "check a daemon's configuration file"),
 }

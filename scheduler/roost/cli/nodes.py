@@ -24,9 +24,7 @@ def nodes(arguments: list[str]) -> int:
     with Client() as client:
         while True:
             known = {node.name: node for node in client.nodes()}
-            missing = [
-                name for name in given.names or known if name not in known or known[name].state == "absent"
-            ]
+            missing = [name for name in given.names or known if name not in known or _is_awaited(known[name])]
             if not missing or time.monotonic() >= deadline:
                 break
             time.sleep(0.1)
@@ -42,13 +40,17 @@ def nodes(arguments: list[str]) -> int:
     return 0
 
 
+def _is_awaited(node: NodeView) -> bool:
+    return node.state == "absent" and node.power in ("", "starting")
+
+
 def _row(node: NodeView) -> tuple[str, ...]:
     if node.machine is None:
-        return node.name, node.state, "0", *["-"] * 6, node.reason
+        return node.name, node.power or node.state, "0", *["-"] * 6, node.reason
     total = node.machine.total
     return (
         node.name,
-        node.state,
+        node.power or node.state,
         str(node.jobs),
         f"{node.used_cpus}/{total.cpus}",
         f"{format_size(node.used_memory) if node.used_memory else 0}/{format_size(total.memory)}",
@@ -69,6 +71,7 @@ def as_object(node: NodeView) -> dict[str, object]:
     return {
         "name": node.name,
         "state": node.state,
+        "power": node.power,
         "reason": node.reason,
         "jobs": node.jobs,
         **{name: machine and getattr(machine.total, name) for name in ("cpus", "memory", "disk")},

@@ -1,4 +1,4 @@
-"""`roost status`, `drain`, `pause` and `resume`."""
+"""`roost status`, `drain`, `pause`, `resume` and `wake`."""
 
 import argparse
 import json
@@ -81,6 +81,18 @@ def resume(arguments: list[str]) -> int:
     with Client() as client:
         for scope in scopes:
             client.resume(scope)
+    return 0
+
+
+def wake(arguments: list[str]) -> int:
+    parser = options.parser("wake", "  roost wake --for 2h wn07 wn08")
+    parser.add_argument(
+        "--for", dest="seconds", type=options.delay, default=3600, metavar="TIME", help="default: 1h"
+    )
+    parser.add_argument("nodes", nargs="+", metavar="NODE")
+    given = parser.parse_args(arguments)
+    with Client() as client:
+        client.wake(given.nodes, given.seconds)
     return 0
 
 

@@ -24,7 +24,7 @@ _EXAMPLES = """\
   roost verify --quick wn07 wn08
 
 The jobs are small, and start at once, even on a full or drained worker."""
-_OK, _WAIVED = "ok", "waived"
+_OK, _WAIVED, _OFF = _HARMLESS = "ok", "waived", "off"
 _MARKS = '"/tmp/$MARK" "/var/tmp/$MARK" "/dev/shm/$MARK"'
 
 
@@ -88,7 +88,7 @@ _LIMITS = (
     _Check("pid_namespace", 'test "$PPID" = 1', _succeeded, "it shares the host's processes"),
 )
 
-#: For each worker and check: ok, waived, or what went wrong.
+#: For each worker and check: ok, waived, off, or what went wrong.
 Results = dict[str, dict[str, str]]
 
 
@@ -99,7 +99,7 @@ def verify(arguments: list[str]) -> int:
     add("--any", action="store_true", help="only one of the workers that are up")
     add("--timeout", type=options.duration, default=120, metavar="TIME", help="for each job; default: 2m")
     add("--wait", type=options.duration, default=0, metavar="TIME", help="for absent workers to join")
-    add("--json", action="store_true", help="for each worker and check: ok, waived, or what went wrong")
+    add("--json", action="store_true", help="for each worker and check: ok, waived, off, or what went wrong")
     add("names", nargs="*", metavar="NODE", help="default: every worker")
     given = parser.parse_args(arguments)
     if os.geteuid() == 0:
@@ -110,7 +110,7 @@ def verify(arguments: list[str]) -> int:
         deadline = time.monotonic() + given.wait
         while True:
             nodes = _chosen(client.nodes(), given.names, only_one=given.any)
-            if all(node.state != "absent" for node in nodes) or time.monotonic() >= deadline:
+            if all(node.state != "absent" or node.power for node in nodes) or time.monotonic() >= deadline:
                 break
             time.sleep(0.2)
         results = _Trial(client, Path(folder), given.timeout).run(nodes, () if given.quick else _LIMITS)
@@ -118,7 +118,7 @@ def verify(arguments: list[str]) -> int:
         (node, check, result)
         for node, checks in results.items()
         for check, result in checks.items()
-        if result not in (_OK, _WAIVED)
+        if result not in _HARMLESS
     ]
     if given.json:
         print(json.dumps(results))
@@ -136,13 +136,13 @@ def _chosen(nodes: list[NodeView], names: list[str], *, only_one: bool) -> list[
         raise RoostError("the inventory has no workers")
     chosen = [known[name] for name in dict.fromkeys(names or known)]
     if only_one:
-        return [min(chosen, key=lambda node: (node.state == "absent", node.state != "up"))]
+        return [min(chosen, key=lambda node: (node.state == "absent", bool(node.power), node.state != "up"))]
     return chosen
 
 
 def _print(results: Results, checks: list[str]) -> None:
     def cell(result: str | None) -> str:
-        return "-" if result is None else result if result in (_OK, _WAIVED) else "FAILED"
+        return "-" if result is None else result if result in _HARMLESS else "FAILED"
 
     rows = ([node, *(cell(found.get(check)) for check in checks)] for node, found in results.items())
     output.table(["WORKER", *map(str.upper, checks)], rows)
@@ -153,7 +153,7 @@ class _Trial:
         self._client, self._folder, self._timeout = client, folder, timeout
 
     def run(self, nodes: list[NodeView], checks: Sequence[_Check]) -> Results:
-        results: Results = {node.name: {_JOB.name: "it is absent"} for node in nodes}
+        results: Results = {node.name: {_JOB.name: _OFF if node.power else "it is absent"} for node in nodes}
         waived = {node.name: node.machine.waived for node in nodes if node.machine and node.state != "absent"}
         question = os.urandom(1024)
         (self._folder / "question").write_bytes(question)

@@ -93,6 +93,10 @@ class Client:
         """For operators. `grace` is the seconds after which a node's running jobs are queued again."""
         self._call(calls.SetPause(scope, reason, grace), calls.Done)
 
+    def wake(self, nodes: list[str], seconds: int) -> None:
+        """For operators: start elastic workers, and keep them on for that long."""
+        self._call(calls.Wake(nodes, seconds), calls.Done)
+
     def resume(self, scope: Scope) -> None:
         self._call(calls.SetPause(scope, lift=True), calls.Done)
 

@@ -1,8 +1,11 @@
 """The file that each daemon reads: its own settings, and how it is wired to the others."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from roost.config.places import AGENT_SOCKET
+from roost.config.power import PowerSettings
 from roost.config.settings import AgentSettings, CeSettings, HeadSettings, Path, Port, WorkerSettings
 from roost.model.node import Endpoint, Kind
 
@@ -33,6 +36,10 @@ class Member(Section, frozen=True):
     users: tuple[str, ...] | None = None
     #: Whether operators have their rights when they ask from this host.
     operators: bool = False
+    #: Of a worker that the head starts and stops.
+    power: PowerSettings | None = None
+    #: Of one that also enrols at each start: its key in `models`.
+    model: str = ""
 
 
 class DaemonConfig(Section, frozen=True, kw_only=True):
@@ -52,6 +59,10 @@ class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
     members: dict[str, Member]
     #: A file, if it exists, with the serial numbers in hexadecimal of certificates that are not admitted.
     revoked: Path | None = None
+    #: For machines that enrol: where they reach the head, what signs for them, and each model's settings.
+    address: str = ""
+    enrolment: Credentials | None = None
+    models: dict[str, dict[str, Any]] = {}
     settings: HeadSettings = HeadSettings()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from roost.core.power import Power
 from roost.head.access import Asker
 from roost.head.engine import Engine
 from roost.model.errors import RoostError, did_you_mean
@@ -57,6 +58,19 @@ def reserve(engine: Engine, asker: Asker, request: calls.SetReservation) -> call
     return calls.Done()
 
 
+def wake(power: Power, asker: Asker, request: calls.Wake) -> calls.Done:
+    asker.check_operator()
+    switches = power.state.switches
+    if unknown := next((name for name in request.nodes if name not in switches), None):
+        raise RoostError(f"no worker {unknown} has a start command{did_you_mean(unknown, list(switches))}")
+    for name in request.nodes:
+        switches[name].awake_until = time.time() + request.seconds
+        if switches[name].phase == "off":
+            switches[name].retry_at = 0
+    log.info("operator %s on %s: wake %s", asker.caller.user, asker.host, " ".join(request.nodes))
+    return calls.Done()
+
+
 def check_tests(engine: Engine, asker: Asker, arrays: list[JobArray]) -> None:
     """Test jobs pass every queue and limit."""
     if not asker.may_test or not (asker.may_submit or asker.caller.user == TESTER):
@@ -66,17 +80,19 @@ def check_tests(engine: Engine, asker: Asker, arrays: list[JobArray]) -> None:
             raise RoostError(f"the worker {array.spec.test_node!r} is absent, so it cannot be tested")
 
 
-def status(engine: Engine) -> calls.Status:
+def status(engine: Engine, power: Power) -> calls.Status:
     scheduler = engine.scheduler
     jobs: Counter[State] = Counter()
     for entry in scheduler.ledger.entries.values():
         for some in entry.ranges:
             jobs[some.state] += some.stop - some.first
-    problems = [*_hosts(engine), *_pauses(engine), *_certificates(engine), *_stuck_jobs(engine)]
+    problems = [*_hosts(engine, power), *_pauses(engine), *_certificates(engine), *_stuck_jobs(engine)]
     return calls.Status(jobs, problems)
 
 
-def _hosts(engine: Engine) -> Iterator[tuple[str, str]]:
+def _hosts(engine: Engine, power: Power) -> Iterator[tuple[str, str]]:
+    switches = power.state.switches
+    yield from ((name, switch.problem) for name, switch in switches.items() if switch.problem)
     if not engine.worker_names():
         yield str(Scope("site")), "the inventory has no workers"
     for name, member in engine.config.members.items():
@@ -84,6 +100,8 @@ def _hosts(engine: Engine) -> Iterator[tuple[str, str]]:
             yield name, "its agent is not connected"
         if "worker" in member.kinds:
             node = engine.scheduler.board.fleet.node(name)
+            if not node.up and name in switches and switches[name].phase != "on":
+                continue
             if not node.up:
                 yield name, "absent" if node.kind else "has never joined"
             elif problem := engine.scheduler.sick.get(name):

@@ -7,6 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from roost.core.power import Power
 from roost.core.scheduler import Scheduler
 from roost.head.access import Asker
 from roost.head.engine import Engine
@@ -81,7 +82,7 @@ async def history(engine: Engine, asker: Asker, request: calls.ListHistory) -> c
     )
 
 
-async def describe(engine: Engine, asker: Asker, job: JobId) -> calls.Description:
+async def describe(engine: Engine, power: Power, asker: Asker, job: JobId) -> calls.Description:
     scheduler = engine.scheduler
     owner = await owner_of(engine, job)
     live = scheduler.ledger.find(job)
@@ -90,6 +91,8 @@ async def describe(engine: Engine, asker: Asker, job: JobId) -> calls.Descriptio
     explanation = None
     if live and live[0].state is State.WAITING and asker.may_control(owner):
         explanation = scheduler.explain(live[0], index, time.time())
+        if starting := power.count_starting():
+            explanation.reason += f"; workers being started: {starting}"
     view = await _view_of(engine, job)
     if not asker.may_control(owner):
         return calls.Description(_as_seen_by(asker, view), [])
@@ -117,8 +120,13 @@ async def wait(engine: Engine, asker: Asker, request: calls.Wait) -> calls.Waite
     return calls.Waited(tally, [_as_seen_by(asker, view) for view in failures])
 
 
-def nodes(engine: Engine) -> calls.Nodes:
-    return calls.Nodes([_node_view(engine.scheduler, name, time.time()) for name in engine.worker_names()])
+def nodes(engine: Engine, power: Power) -> calls.Nodes:
+    views = [_node_view(engine.scheduler, name, time.time()) for name in engine.worker_names()]
+    for view in views:
+        if view.state == "absent" and (switch := power.state.switches.get(view.name)):
+            view.power = "" if switch.phase == "on" else switch.phase
+            view.reason = view.reason or switch.problem
+    return calls.Nodes(views)
 
 
 def _node_view(scheduler: Scheduler, name: str, now: float) -> NodeView:

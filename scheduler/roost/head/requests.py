@@ -11,6 +11,7 @@ from roost.head.access import Asker, identify
 from roost.head.accounts import Accounts
 from roost.head.engine import Engine
 from roost.head.intake import Intake
+from roost.head.members import Members
 from roost.model.errors import RoostError, Unreachable
 from roost.model.job import JobId, State
 from roost.model.node import Sharing
@@ -32,6 +33,7 @@ _decode = msgpack.Decoder(
     | calls.ListNodes
     | calls.SetPause
     | calls.AskStatus
+    | calls.Wake
     | calls.EditJobs
     | calls.AskShares
     | calls.SetReservation
@@ -44,8 +46,9 @@ _decode = msgpack.Decoder(
 
 
 class Requests:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, members: Members) -> None:
+        self._engine, self._members = engine, members
+        self._power = members.switchboard.power
         self._scheduler = engine.scheduler
         self.accounts = Accounts(engine)
         self._intake = Intake(engine, self.accounts)
@@ -101,6 +104,10 @@ class Requests:
         entry = jobs and self._scheduler.ledger.entries[jobs.submission]
         if not jobs or not jobs.grant or not entry or entry.submission.host != host:
             raise RoostError(f"{request.attempt} is not a current attempt on {request.node}")
+        if request.certificate and (
+            reason := self._members.objection("worker", request.node, request.certificate)
+        ):
+            raise RoostError(f"{request.node} is not served: {reason}")
         submission = entry.submission
         return Authorised(
             submission.files_account,
@@ -129,11 +136,13 @@ class Requests:
             case calls.ListHistory():
                 return await queries.history(engine, asker, request)
             case calls.Describe():
-                return await queries.describe(engine, asker, request.job)
+                return await queries.describe(engine, self._power, asker, request.job)
             case calls.ListNodes():
-                return queries.nodes(engine)
+                return queries.nodes(engine, self._power)
             case calls.SetPause():
                 return operations.pause(engine, asker, request)
+            case calls.Wake():
+                return operations.wake(self._power, asker, request)
             case calls.EditJobs():
                 return await edits.edit(engine, asker, request)
             case calls.AskShares():
@@ -143,7 +152,7 @@ class Requests:
             case calls.ListReservations():
                 return calls.Reservations(self._scheduler.board.reservations)
             case calls.AskStatus():
-                return operations.status(engine)
+                return operations.status(engine, self._power)
         raise RoostError("only an agent may ask that")
 
     async def _check_retired(self, asker: Asker, request: Message) -> None:

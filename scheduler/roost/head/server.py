@@ -7,18 +7,19 @@ import signal
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 from msgspec import DecodeError, Raw, msgpack
 
 from roost import service
 from roost.config.daemons import HeadConfig
 from roost.head.engine import Engine, WorkerLink
+from roost.head.members import Members
 from roost.head.requests import Requests
 from roost.model.errors import RoostError
 from roost.model.node import Kind
 from roost.wire import frames, notify, tls
 from roost.wire.calls import Refusal
+from roost.wire.enrolment import Enrol
 from roost.wire.link import Link
 from roost.wire.messages import (
     Abandon,
@@ -38,7 +39,7 @@ from roost.wire.streams import BROKEN, Stream
 
 log = logging.getLogger(__name__)
 
-_hello = msgpack.Decoder(WorkerHello | AgentHello).decode
+_hello = msgpack.Decoder(WorkerHello | AgentHello | Enrol).decode
 _from_worker = msgpack.Decoder(Ended | Progress | Health | Leaving | Resized | AccountChecked)
 _from_agent = msgpack.Decoder(Forward | Abandon)
 
@@ -62,27 +63,18 @@ async def serve(config: HeadConfig) -> None:
         )
         notify.ready()
         try:
-            await asyncio.gather(engine.run(), engine.keep_time())
+            await asyncio.gather(engine.run(), engine.keep_time(), server.members.switchboard.run())
         finally:
             listener.close()
     finally:
         engine.close()
 
 
-def _revoked(config: HeadConfig) -> frozenset[str]:
-    try:
-        return frozenset(Path(config.revoked).read_text().split() if config.revoked else ())
-    except FileNotFoundError:
-        return frozenset()
-    except OSError as error:
-        raise RoostError(f"cannot read {config.revoked}: {error.strerror}") from None
-
-
 class Server:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._requests = Requests(engine)
-        self._revoked = _revoked(engine.config)
+        self.members = Members(engine)
+        self._requests = Requests(engine, self.members)
         self._sessions: dict[Link, tuple[Kind, str]] = {}
         #: An agent may reconnect before its old session is seen to have ended.
         self._agents: Counter[str] = Counter()
@@ -90,14 +82,14 @@ class Server:
     def reload(self) -> None:
         try:
             config = service.read_config(sys.argv[1], HeadConfig)
-            self._revoked = _revoked(config)
+            self.members.read_revoked(config)
         except RoostError as error:
             log.error("keeping the old configuration: %s", error)
             return
         self._engine.configure(config)
         self._engine.wake()
         for link, (kind, name) in self._sessions.items():
-            if not self._is_member(kind, name) or tls.peer_serial(link.stream) in self._revoked:
+            if self.members.objection(kind, name, tls.peer_certificate(link.stream)):
                 link.abort()
         log.info("reloaded the configuration")
 
@@ -107,11 +99,12 @@ class Server:
                 hello = _hello(await stream.receive())
         except (*BROKEN, DecodeError, RoostError):
             return
+        if isinstance(hello, Enrol):
+            await self._enrol(stream, hello)
+            return
         kind: Kind = "worker" if isinstance(hello, WorkerHello) else "agent"
         name = tls.peer_name(stream, kind)
-        reason = self._objection(kind, name, hello) if name else f"its certificate is for no {kind}"
-        if tls.peer_serial(stream) in self._revoked:
-            reason = "its certificate is revoked"
+        reason = self._objection(kind, name, stream, hello) if name else f"its certificate is for no {kind}"
         if reason or not name:
             log.warning("refused %s: %s", stream.writer.get_extra_info("peername"), reason)
             stream.send(Refusal(reason))
@@ -129,18 +122,24 @@ class Server:
             del self._sessions[link]
             link.close()
 
-    def _objection(self, kind: Kind, name: str, hello: WorkerHello | AgentHello) -> str:
-        if not self._is_member(kind, name):
-            return f"the inventory has no {kind} {name}"
+    async def _enrol(self, stream: Stream, request: Enrol) -> None:
+        name, token = tls.peer_name(stream, "enrol") or "", tls.peer_certificate(stream)
+        try:
+            stream.send(await self.members.switchboard.enrol(name, token, request.public_key))
+        except RoostError as error:
+            log.warning(
+                "refused to enrol %s as %s: %s", stream.writer.get_extra_info("peername"), name, error
+            )
+            stream.send(Refusal(str(error)))
+
+    def _objection(self, kind: Kind, name: str, stream: Stream, hello: WorkerHello | AgentHello) -> str:
+        if reason := self.members.objection(kind, name, tls.peer_certificate(stream)):
+            return reason
         # Each would report the other's jobs as gone. After a reboot, the old link soon times out.
         earlier = self._engine.workers.get(name)
         if earlier and isinstance(hello, WorkerHello) and hello.instance != earlier.instance:
             return f"another worker is connected as {name}"
         return ""
-
-    def _is_member(self, kind: Kind, name: str) -> bool:
-        member = self._engine.config.members.get(name)
-        return member is not None and kind in member.kinds
 
     async def _worker_session(self, name: str, hello: WorkerHello, link: WorkerLink) -> None:
         engine, scheduler = self._engine, self._engine.scheduler

@@ -22,6 +22,15 @@ class Endpoint(Struct, frozen=True, forbid_unknown_fields=True):
     port: int
 
 
+class Certificate(Struct, frozen=True):
+    """What a peer has shown, besides its name."""
+
+    #: In hexadecimal.
+    serial: str
+    #: Signed by the head for a machine that enrolled, and not by the site's CA itself.
+    enrolled: bool
+
+
 class Sharing(Struct, frozen=True, omit_defaults=True):
     """A path is shared between two hosts that both list it and have the same domain."""
 
@@ -103,3 +112,5 @@ class NodeView(Struct):
     #: Those of its jobs whose programs are still there, as far as is known, and those that are lost with it.
     active: Amount = 0
     lost: Amount = 0
+    #: Of an elastic worker that is absent on purpose.
+    power: Literal["", "off", "starting", "stopping"] = ""

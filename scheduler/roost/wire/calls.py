@@ -194,6 +194,13 @@ class SetPause(Message):
     lift: bool = False
 
 
+class Wake(Message):
+    """Start elastic workers, and keep them on for that long."""
+
+    nodes: list[str]
+    seconds: Amount
+
+
 class AskStatus(Message):
     pass
 

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Raw
 
 from roost.model.job import AttemptId, Caller, Event, JobId, Outcome, Usage
-from roost.model.node import Endpoint, Machine, Sharing
+from roost.model.node import Certificate, Endpoint, Machine, Sharing
 from roost.model.orders import Terms
 from roost.model.spec import Amount, JobSpec
 from roost.wire.calls import Message, Purpose, Token
@@ -126,6 +126,8 @@ class Authorise(Message):
 
     attempt: AttemptId
     node: str
+    #: What the node showed the agent.
+    certificate: Certificate | None = None
 
 
 class Authorised(Message):

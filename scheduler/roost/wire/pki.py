@@ -5,7 +5,7 @@ of Roost, so that the Ansible controller can load it without installing the sche
 """
 
 import ipaddress
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
@@ -17,6 +17,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 CA_LIFE = timedelta(days=20 * 365)
 NODE_LIFE = timedelta(days=2 * 365)
 RENEW_BEFORE = timedelta(days=365)
+#: The kind that makes a certificate the head's intermediate, which signs for machines that enrol.
+ENROLMENT = "enrolment"
 _CLOCK_SKEW = timedelta(days=1)
 _PEM = serialization.Encoding.PEM
 
@@ -77,18 +79,19 @@ def new_ca(key: bytes, site: str) -> bytes:
 
 
 def sign(
-    ca_key: bytes, ca: bytes, public: bytes, name: str, kinds: Iterable[str] = (), hosts: Iterable[str] = ()
+    ca_key: bytes, ca: bytes, public: bytes, name: str, kinds: Collection[str] = (), hosts: Iterable[str] = ()
 ) -> bytes:
     """A certificate for a node's `kinds`, or for an HTTPS server that is reached as `hosts`."""
     issuer = _private(ca_key)
-    purposes = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
+    is_ca = ENROLMENT in kinds
+    purposes = [ExtendedKeyUsageOID.CLIENT_AUTH, *[ExtendedKeyUsageOID.SERVER_AUTH] * (not is_ca)]
     builder = (
         _builder(
-            _subject(name),
+            _subject(ENROLMENT if is_ca else name),
             x509.load_pem_x509_certificate(ca).subject,
             _public(public),
             NODE_LIFE,
-            is_ca=False,
+            is_ca=is_ca,
         )
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer.public_key()), False)
         .add_extension(x509.ExtendedKeyUsage(purposes), False)
@@ -140,7 +143,9 @@ def _builder(
         x509.CertificateBuilder(
             issuer, subject, key, x509.random_serial_number(), now - _CLOCK_SKEW, now + life
         )
-        .add_extension(x509.BasicConstraints(ca=is_ca, path_length=None), True)
+        .add_extension(
+            x509.BasicConstraints(ca=is_ca, path_length=0 if is_ca and subject != issuer else None), True
+        )
         .add_extension(usage, True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), False)
     )

@@ -4,11 +4,12 @@ import asyncio
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
+from typing import Literal
 from urllib.parse import unquote
 
 from roost.config.daemons import Credentials
 from roost.model.errors import RoostError, Unreachable
-from roost.model.node import Endpoint, Kind
+from roost.model.node import Certificate, Endpoint, Kind
 from roost.wire.streams import Stream
 
 HANDSHAKE_SECONDS = 20
@@ -31,8 +32,10 @@ def context(credentials: Credentials, *, server: bool) -> ssl.SSLContext:
     return made
 
 
-def peer_name(stream: Stream, kind: Kind) -> str | None:
+def peer_name(stream: Stream, kind: Kind | Literal["enrol"]) -> str | None:
     """The peer's node name, if its certificate allows it to be of that kind."""
+    if kind in ("head", "agent") and peer_certificate(stream).enrolled:
+        return None
     prefix = f"roost:{kind}:"
     names = stream.writer.get_extra_info("peercert").get("subjectAltName", ())
     return next(
@@ -40,8 +43,10 @@ def peer_name(stream: Stream, kind: Kind) -> str | None:
     )
 
 
-def peer_serial(stream: Stream) -> str:
-    return f"{int(stream.writer.get_extra_info('peercert')['serialNumber'], 16):x}"
+def peer_certificate(stream: Stream) -> Certificate:
+    fields = stream.writer.get_extra_info("peercert")
+    is_sites_own = dict(fields["issuer"][0]).get("commonName", "").startswith("Roost CA ")
+    return Certificate(f"{int(fields['serialNumber'], 16):x}", enrolled=not is_sites_own)
 
 
 def peer_expiry(stream: Stream) -> float:

@@ -2,23 +2,15 @@
 
 import asyncio
 import logging
-import os
 import shlex
-import signal
-import subprocess
-import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import NoReturn
 
 from roost.config.settings import WorkerSettings
-from roost.isolation.volume import SYSTEM_PATH
+from roost.isolation import commands
 from roost.model.orders import Start
-from roost.model.units import format_duration
 
 log = logging.getLogger(__name__)
-
-_TAIL_BYTES = 1 << 20
 
 
 class Hooks:
@@ -77,39 +69,6 @@ class Hooks:
             self.on_change()
 
     async def _run(self, command: str, variables: Mapping[str, str]) -> str:
-        try:
-            return await asyncio.to_thread(
-                _run, command, variables, self._secrets, self._settings.hook_timeout
-            )
-        except OSError as error:
-            return f"could not start: {error}"
-
-
-def _run(command: str, variables: Mapping[str, str], secrets: Mapping[str, str], seconds: int) -> str:
-    """Nothing if it succeeds. Output goes to a file, which a daemon that the command starts cannot hold open."""
-    with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", command],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            cwd="/",
-            env={"PATH": SYSTEM_PATH, **secrets, **variables},
-            umask=0o022,
-            start_new_session=True,
+        return await asyncio.to_thread(
+            commands.run, command, variables, self._secrets, self._settings.hook_timeout
         )
-        try:
-            if not process.wait(seconds):
-                return ""
-        except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            return f"did not finish in {format_duration(seconds)}"
-        output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-        said = output.read().decode(errors="replace")
-    for name, secret in sorted(
-        secrets.items(), key=lambda item: -len(item[1])
-    ):  # Every user sees the reason.
-        said = said.replace(secret, f"${name}") if secret else said
-    last = said.strip().rpartition("\n")[2][-300:]
-    return f"failed: {last}" if last else f"failed with status {process.returncode}"
