@@ -8,6 +8,7 @@ from roost.model.errors import RoostError
 from roost.model.job import JobId, Outcome, State
 from roost.model.spec import Chunk, ExitPolicy, Route
 from roost.model.units import GIB
+from roost.policy import search
 
 
 def test_rank_chooses_among_the_nodes_that_requirements_leave():
@@ -38,6 +39,33 @@ def test_members_of_an_array_may_each_require_their_own_node():
     site = Site(a=machine(), b=machine(), c=machine())
     site.submit(2, rows=(("c",), ("a",)), requirements=f'Machine == "{template.column(0)}"')
     assert site.nodes() == ["c", "a"]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        lambda n: {"chunks": (Chunk(1, (5000 + n) << 20),)},
+        lambda n: {"chunks": (Chunk(1, n + 1 << 20, gpus=1),)},
+        lambda n: {"chunks": (Chunk(1, n + 1 << 20, resources=(("fpga", 1),)),)},
+        lambda n: {"requirements": f'Machine == "b" && {n} >= 0'},
+    ],
+)
+def test_different_jobs_that_do_not_fit_are_not_tried_one_by_one(asked, monkeypatch):
+    large = machine(4, gpus={"t4": 1}, resources={"fpga": 1})
+    site = Site({"max_draining": 0}, a=large, b=large)
+    site.scheduler.node_left("b")
+    site.submit(chunks=(Chunk(1, 4 * GIB, gpus=1, resources=(("fpga", 1),)),))
+    passing = site.submit(chunks=(Chunk(1, GIB),))
+    site.starts()
+    tries = []
+    for real in (search.best, search.offer_on):
+        monkeypatch.setattr(search, real.__name__, lambda *given, real=real: tries.append(1) or real(*given))
+    for n in range(200):
+        site.submit(**asked(n))
+    assert site.ids() == []
+    site.end(passing)
+    assert site.ids() == []
+    assert len(tries) < 5
 
 
 def test_a_job_that_needs_a_shared_folder_runs_only_where_it_is():

@@ -60,6 +60,7 @@ class Kind:
         "machine",
         "nodes",
         "open",
+        "pinned",
         "queues",
         "shapes",
         "whole",
@@ -79,6 +80,8 @@ class Kind:
         self.open: list[tuple[Room, int, Node]] = []
         #: The mask of the shapes that one of its nodes could run if it were empty.
         self.shapes = 0
+        #: Those of them that only the nodes which they name will do for.
+        self.pinned = 0
         #: An empty node without a name, as expressions see it. Matching fills it in.
         self.ad: classad.Ad | None = None
 

@@ -38,7 +38,7 @@ class Line:
 
 
 class Lines:
-    __slots__ = ("by_bit", "covered", "mask", "order")
+    __slots__ = ("_hint", "by_bit", "covered", "mask", "order")
 
     def __init__(self) -> None:
         self.by_bit: dict[int, Line] = {}
@@ -46,15 +46,19 @@ class Lines:
         self.order: list[Line] = []
         #: Their shapes, and the shapes of those that have a claim for every job.
         self.mask = self.covered = 0
+        #: The last mask that was searched for, and where in `order` its first line was.
+        self._hint = (0, 0)
 
     def open(self, line: Line) -> None:
         self.by_bit[line.bit] = line
         self.mask |= 1 << line.bit
+        self._hint = (0, 0)
         insort(self.order, line, key=_turn)
 
     def close(self, line: Line) -> None:
         del self.by_bit[line.bit]
         self.mask ^= 1 << line.bit
+        self._hint = (0, 0)
         del self.order[bisect_left(self.order, line.turn, key=_turn)]
 
     def add(self, line: Line, turn: int) -> None:
@@ -79,9 +83,13 @@ class Lines:
         if mask.bit_count() ** 2 < len(self.order):
             return min([self.by_bit[bit] for bit in bits(mask)], key=_turn)
         flags = mask.to_bytes(self.mask.bit_length() // 8 + 1, "little")
-        return next(line for line in self.order if flags[line.bit >> 3] >> (line.bit & 7) & 1)
+        order, at = self.order, 0 if mask & ~self._hint[0] else self._hint[1]
+        while not flags[(bit := order[at].bit) >> 3] >> (bit & 7) & 1:
+            at += 1
+        self._hint = mask, at
+        return order[at]
 
     def _move(self, line: Line, turn: int) -> None:
         del self.order[bisect_left(self.order, line.turn, key=_turn)]
-        line.turn = turn
+        line.turn, self._hint = turn, (0, 0)
         insort(self.order, line, key=_turn)

@@ -122,6 +122,10 @@ class Matcher:
             self._ranks[key] = self._evaluate(kind, slot, now)
         return self._ranks[key]
 
+    def is_pinned(self, kind: Kind, now: float) -> bool:
+        """Whether it takes no node of the kind but those that it names."""
+        return bool(self.named) and not self.volatile and self._evaluate(kind, _nameless(kind), now) is None
+
     def _any_accepted(self, kind: Kind, now: float) -> bool:
         if self.is_uniform:
             return self._evaluate(kind, _nameless(kind), now) is not None

@@ -33,6 +33,7 @@ class Round:
         self._eligible = 0
         #: Shapes that a quota has turned down in this round, and those for which no node could be kept.
         self._refused = self._unclaimable = 0
+        self._has_swept = False
 
     def run(self) -> bool:
         """Returns whether it stopped at its number of steps. The next round then carries on."""
@@ -92,12 +93,27 @@ class Round:
                 self._start(line, *match)
 
     def _give_up(self, line: Line, flag: int) -> None:
-        """Memory that is left to the node to decide can break a quota, though the masks showed room."""
+        """The line's job fitted nowhere, though the masks showed room.
+
+        Memory that is left to the node to decide may have broken a quota, which has room again without notice.
+        """
+        shapes, board = self._shapes, self._board
         if line.shape.demand.payer:
             self._refused |= flag
-            self._shapes.hopeful |= flag
-        else:
-            self._shapes.hopeful &= ~flag
+            shapes.hopeful |= flag
+        elif shapes.hopeful & flag:
+            shapes.hopeful ^= flag
+            self._left -= 1
+            many = (shapes.hopeful & self._eligible).bit_count()
+            if (
+                not self._has_swept
+                and many > 1
+                and many > sum(len(kind.open) for kind in board.fleet.kinds.values()) // 8
+            ):
+                self._has_swept = (
+                    True  # Going through the nodes is then quicker than going through the shapes.
+                )
+                shapes.hopeful &= search.fitting_anywhere(board, self._now)
 
     def _start(self, line: Line, node: Node, grant: Chunk) -> None:
         if line.claims:

@@ -39,9 +39,23 @@ def fitting(board: Board, node: Node, now: float) -> int:
     refused = shapes.too_large(kind, node.room)
     if kind.bookings:
         refused |= shapes.shut_out(kind, now)
+    if kind.pinned:
+        refused |= kind.pinned & ~shapes.tagged("names", node.name.lower())
     if left := window(node):
         refused |= shapes.too_large(kind, left.spare) & shapes.too_long(max(left.until - now, 0))
     return kind.shapes & ~refused
+
+
+def fitting_anywhere(board: Board, now: float) -> int:
+    mask = 0
+    for kind in board.fleet.kinds.values():
+        seen: set[Room] = set()
+        for room, _, node in kind.open:
+            is_plain = not (node.claims or node.owed or board.shapes.tagged("names", node.name.lower()))
+            if not is_plain or room not in seen:
+                mask |= fitting(board, node, now)
+                seen.update([room] * is_plain)
+    return mask
 
 
 def offer_on(node: Node, line: Line, now: float, instead_of: Chunk | None = None) -> Chunk | None:

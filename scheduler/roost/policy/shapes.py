@@ -6,7 +6,7 @@ from math import inf
 
 from roost.model.spec import Chunk, Counts
 from roost.policy.demand import Demand
-from roost.policy.fleet import Fleet, Kind, Room
+from roost.policy.fleet import GPU, Fleet, Kind, Room, extras_of
 from roost.policy.masks import Scale
 from roost.policy.matching import Matcher
 
@@ -14,6 +14,7 @@ from roost.policy.matching import Matcher
 NOTICE = 86400
 #: What the names of licences start with among measures.
 LICENCE = "licence "
+_EXTRA = "extra "
 
 
 def load(grant: Chunk, licences: Counts) -> dict[str, int]:
@@ -70,6 +71,7 @@ class Shapes:
         self._toggle(shape, flag)
         for kind in shape.kinds:
             kind.shapes ^= flag
+            kind.pinned &= ~flag
         if shape.kinds:
             self.matched ^= flag
         heappush(self._free_bits, shape.bit)
@@ -94,6 +96,8 @@ class Shapes:
                 if (kinds is None or kind not in shape.kinds) and kind.nodes and shape.suits(kind, now):
                     shape.kinds.append(kind)
                     kind.shapes |= flag
+                    if shape.is_pinned(kind, now):
+                        kind.pinned |= flag
             if shape.kinds:
                 self.matched |= flag
                 self.hopeful |= flag
@@ -101,7 +105,7 @@ class Shapes:
         return bool(self._unmatched)
 
     def too_large(self, kind: Kind, room: Room) -> int:
-        """The shapes whose CPUs, memory or disk do not fit in that room on a node of the kind."""
+        """The shapes that do not fit in that room on a node of the kind."""
         scales = self.scales
         cpus = scales["cpus"]
         found = (
@@ -110,6 +114,11 @@ class Shapes:
         for name, free, share in zip(("memory", "disk"), room[1:], kind.core, strict=False):
             if free < share * room[0] and (unsized := self.tagged("unsized", name)):
                 found |= unsized & cpus.above(free // share)
+        if kind.extras:
+            extras = dict(zip(kind.extras, room[3:], strict=True))
+            found |= scales["gpus"].above(max([extras[GPU + name] for name in kind.machine.gpus], default=0))
+            for name, free in extras.items():
+                found |= scales[_EXTRA + name].above(free)
         return found
 
     def too_long(self, seconds: float) -> int:
@@ -134,6 +143,7 @@ class Shapes:
             "disk": -(-request.disk >> 20),
             "walltime": demand.walltime,
         }
+        values |= {_EXTRA + name: count for name, count in extras_of(request)}
         for name, value in values.items():
             if value:
                 self.scales[name].toggle(flag, value)
@@ -145,5 +155,7 @@ class Shapes:
         ]
         tags += [("endless", "")] * (not demand.walltime) + [("volatile", "")] * shape.volatile
         tags += [("named", "")] * (not shape.is_uniform and not shape.volatile)
+        tags += [("names", name) for name in shape.named or ()]
         for tag in tags:
-            self._tags[tag] = self._tags.get(tag, 0) ^ flag
+            if mask := self._tags.pop(tag, 0) ^ flag:
+                self._tags[tag] = mask
