@@ -18,6 +18,7 @@ from roost.model.spec import Chunk
 from roost.model.units import GIB
 from roost.policy import search
 from roost.policy.claims import opening
+from roost.policy.matching import is_shut_out
 from roost.store.queue import QueueStore, prepare
 
 SEEDS = [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 100))]
@@ -150,6 +151,9 @@ class World(Site):
     def check_nothing_idles(self):
         board = self.scheduler.board
         for line in board.backlog.lines():
+            for kind in line.shape.kinds:
+                by_mask = board.shapes.shut_out(kind, self.now) >> line.bit & 1
+                assert by_mask == is_shut_out(line.shape.demand, kind, self.now)
             loads = line.party.loads(line.shape.demand.request, line.shape.demand.licences)
             if not self.scheduler.pauses and not line.claims and not any(quota.saving for quota, _ in loads):
                 assert not search.best(board, line.shape, line.party, self.now), line.shape.demand

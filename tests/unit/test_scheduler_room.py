@@ -102,6 +102,16 @@ def test_an_advance_reservation_keeps_its_nodes_for_its_users():
     )
 
 
+def test_a_job_without_a_walltime_starts_until_a_day_before_a_reservation():
+    site = Site(a=machine(3))
+    site.scheduler.calendar.set("power", Reservation(2 * 86400, 3 * 86400, ("*",)), 0)
+    early, large = site.submit(), site.submit(cpus=3)
+    assert (site.ids(), site.why(large).advice) == ([early], "it would start now with 2 CPUs")
+    site.now = 86401
+    site.end(early)
+    assert (site.ids(), site.why(large).advice) == ([], "it would start now with a walltime of 23h59m")
+
+
 def test_maintenance_requeues_what_still_runs_but_only_if_the_operator_says_so():
     site = Site(a=machine())
     id = site.submit()

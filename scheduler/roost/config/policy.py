@@ -5,6 +5,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -19,6 +20,7 @@ from roost.model.spec import NAME, Chunk
 Number = Annotated[int, Meta(ge=0, lt=1 << 31)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
 
+_expression = lru_cache(maxsize=256)(classad.parse)
 #: What a worker finds out for itself, so that the inventory cannot tell.
 _DETECTED = re.compile(r"arch|opsys.*|total.*|hasfiletransfer|partitionableslot|filesystemdomain")
 
@@ -87,7 +89,7 @@ class Queue(Limits, frozen=True, kw_only=True):
             return True
         values = {key.lower(): value for key, value in attributes.items()}
         worker = classad.Ad(values | {"machine": name, "name": f"slot1@{name}"})
-        return classad.is_true(classad.evaluate(classad.parse(self.requirements), worker, worker))
+        return classad.is_true(classad.evaluate(_expression(self.requirements), worker, worker))
 
 
 class Group(Limits, frozen=True, kw_only=True):

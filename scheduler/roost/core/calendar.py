@@ -10,7 +10,7 @@ from roost.model.hostlist import host_list
 from roost.model.job import Jobs
 from roost.model.node import Reservation
 from roost.model.spec import NAME
-from roost.policy.shapes import NOTICE
+from roost.policy.matching import NOTICE
 
 
 class Calendar:

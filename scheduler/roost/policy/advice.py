@@ -9,7 +9,7 @@ from roost.policy.board import Board
 from roost.policy.claims import window
 from roost.policy.demand import Demand, clauses
 from roost.policy.fleet import Kind
-from roost.policy.matching import Matcher
+from roost.policy.matching import Matcher, is_shut_out
 from roost.policy.parties import Party
 
 #: Stands in for no walltime.
@@ -24,9 +24,7 @@ def advise(board: Board, demand: Demand, party: Party, now: float, *, at_once: b
     """So that it starts now, or else so that it ever could. Empty if there is no simple way."""
 
     def works(other: Demand) -> bool:
-        matcher, queue = Matcher(other), board.rules.queue(other.queue)
-        if other.request.cpus < (queue.min_cpus or 1):
-            return False
+        matcher = Matcher(other)
         kinds = (
             kind
             for kind in board.fleet.kinds.values()
@@ -40,7 +38,7 @@ def advise(board: Board, demand: Demand, party: Party, now: float, *, at_once: b
 
     if works(demand):
         return ""
-    smaller = sorted(_smaller(demand, works), reverse=True)
+    smaller = sorted(_smaller(demand, party.queue.min_cpus or 1, works), reverse=True)
     change = (
         smaller[0][1]
         if smaller
@@ -51,11 +49,7 @@ def advise(board: Board, demand: Demand, party: Party, now: float, *, at_once: b
 
 def _starts_on(kind: Kind, matcher: Matcher, party: Party, now: float) -> bool:
     demand = matcher.demand
-    for name, booking in kind.bookings:
-        ends_before = 0 < demand.walltime <= booking.start - now
-        if not (booking.start <= now if name == demand.reservation else ends_before):
-            return False
-    return any(
+    return not is_shut_out(demand, kind, now) and any(
         (not (left := window(node)) or left.admits(need, demand.walltime, now))
         and matcher.rank(node, node.room, now) is not None
         for grant, need in matcher.offers(kind)
@@ -64,7 +58,7 @@ def _starts_on(kind: Kind, matcher: Matcher, party: Party, now: float) -> bool:
     )
 
 
-def _smaller(demand: Demand, works: _Test) -> Iterator[tuple[float, str]]:
+def _smaller(demand: Demand, least_cpus: int, works: _Test) -> Iterator[tuple[float, str]]:
     """For each amount, the part of it that can be kept, and the change in words."""
     request = demand.request
 
@@ -93,10 +87,8 @@ def _smaller(demand: Demand, works: _Test) -> Iterator[tuple[float, str]]:
     ]
     together: _Way = (request.cpus, scaled, lambda n: f"{in_cpus(n)}, and memory and disk in proportion")
     for weight, (asked, make, show) in (*((1.0, way) for way in ways), (1e-9, together)):
-        low, high = 1, asked
-        while low < high and not works(make(low)):  # A queue may have a least number of CPUs.
-            low = high if make is not ways[0][1] else 2 * low
-        if low < high:
+        low, high = least_cpus if make in (ways[0][1], scaled) else 1, asked
+        if low < high and works(make(low)):
             while high - low > 1:
                 middle = (low + high) // 2
                 low, high = (middle, high) if works(make(middle)) else (low, middle)
@@ -123,7 +115,11 @@ def _others(board: Board, demand: Demand) -> Iterator[tuple[str, Demand]]:
         yield "from a folder that is not shared", replace(demand, needs=())
     for name, queue in board.rules.queues.items():
         takes = (demand.walltime or _A_YEAR) <= (queue.max_walltime or _A_YEAR)
-        if queue.is_open and takes and request.cpus <= (queue.max_cpus or request.cpus):
+        if (
+            queue.is_open
+            and takes
+            and (queue.min_cpus or 1) <= request.cpus <= (queue.max_cpus or request.cpus)
+        ):
             yield f"in queue {name}", replace(demand, queue=name)
     if request.gpus:
         yield "without GPUs", replace(demand, request=replace(request, gpus=0, gpu_type=""))

@@ -7,6 +7,7 @@ from roost.policy.board import Board
 from roost.policy.claims import opening, window
 from roost.policy.fleet import Kind, Node, Room, fits
 from roost.policy.lines import Line
+from roost.policy.matching import is_shut_out
 from roost.policy.quotas import Quota
 
 #: How many workers are looked at.
@@ -43,9 +44,7 @@ def _on_nodes(board: Board, line: Line, most: int, now: float) -> list[float]:
                 when, room, _ = opening(node, many := tuple([copies * amount for amount in need]))
                 if when == inf or not fits(many, room):
                     break
-                times.append(
-                    _after_bookings(board, line, kind, _after_claims(line, node, many, max(when, now)))
-                )
+                times.append(_after_bookings(line, kind, _after_claims(line, node, many, max(when, now))))
     return times
 
 
@@ -58,9 +57,9 @@ def _after_claims(line: Line, node: Node, need: Room, when: float) -> float:
     )
 
 
-def _after_bookings(board: Board, line: Line, kind: Kind, when: float) -> float:
+def _after_bookings(line: Line, kind: Kind, when: float) -> float:
     edges = sorted(edge for _, one in kind.bookings for edge in (one.start, one.end) if edge > when)
-    return next((t for t in (when, *edges) if not board.shapes.shut_out(kind, t) >> line.bit & 1), inf)
+    return next((t for t in (when, *edges) if not is_shut_out(line.shape.demand, kind, t)), inf)
 
 
 def _in_quota(board: Board, quota: Quota, amount: int) -> list[float]:

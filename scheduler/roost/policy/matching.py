@@ -21,6 +21,8 @@ from roost.policy.demand import (
 )
 from roost.policy.fleet import Kind, Node, Room, core_share, fits
 
+#: A job without a walltime does not start on a node this many seconds before an advance reservation of it.
+NOTICE = 86400
 _NOBODY: frozenset[str] = frozenset()
 
 #: A grant, and the room that it takes.
@@ -63,6 +65,22 @@ def has_shared_paths(demand: Demand, machine: Machine) -> bool:
 
 def is_booked_for(demand: Demand, kind: Kind) -> bool:
     return not demand.reservation or any(name == demand.reservation for name, _ in kind.bookings)
+
+
+def is_shut_out(demand: Demand, kind: Kind, when: float) -> bool:
+    """Whether the kind's advance reservations keep the job from starting at that time."""
+    for name, booking in kind.bookings:
+        is_own, left = name == demand.reservation, booking.start - when
+        if left <= 0:
+            if is_own != (when < booking.end):
+                return True
+        elif (
+            is_own
+            or demand.walltime > left
+            or (left < NOTICE and not demand.walltime and not demand.reservation)
+        ):
+            return True
+    return False
 
 
 class Matcher:

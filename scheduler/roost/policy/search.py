@@ -9,6 +9,7 @@ from roost.policy.board import Board
 from roost.policy.claims import Claim, opening, window
 from roost.policy.fleet import Kind, Node, Room, fits
 from roost.policy.lines import Line
+from roost.policy.matching import is_shut_out
 from roost.policy.parties import Party
 from roost.policy.shapes import Shape
 
@@ -20,7 +21,7 @@ def kinds_for(board: Board, shape: Shape, now: float) -> list[Kind]:
     """Those that it suits, and whose advance reservations let it start at that time."""
     if not board.reservations:
         return shape.kinds
-    return [kind for kind in shape.kinds if not board.shapes.shut_out(kind, now) >> shape.bit & 1]
+    return [kind for kind in shape.kinds if not is_shut_out(shape.demand, kind, now)]
 
 
 def has_prospects(board: Board, shape: Shape, now: float) -> bool:
@@ -109,7 +110,7 @@ def to_wait_for(board: Board, line: Line, passed_on: Node, now: float) -> Claim 
                 and jobs > (not node.room[0])
                 and fits(need, room)
                 and line.party.has_room(grant, shape.demand.licences)
-                and not (when < inf and board.shapes.shut_out(kind, max(when, now)) >> shape.bit & 1)
+                and not (when < inf and is_shut_out(shape.demand, kind, max(when, now)))
             ):
                 chosen, score = Claim(line, node, grant, need), found
     return chosen

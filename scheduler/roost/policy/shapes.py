@@ -8,10 +8,8 @@ from roost.model.spec import Chunk, Counts
 from roost.policy.demand import Demand
 from roost.policy.fleet import GPU, Fleet, Kind, Room, extras_of
 from roost.policy.masks import Scale
-from roost.policy.matching import Matcher
+from roost.policy.matching import NOTICE, Matcher
 
-#: A job without a walltime does not start on a node this many seconds before an advance reservation of it.
-NOTICE = 86400
 #: What the names of licences start with among measures.
 LICENCE = "licence "
 _EXTRA = "extra "
@@ -125,7 +123,7 @@ class Shapes:
         return 0 if seconds == inf else self.tagged("endless") | self.scales["walltime"].above(int(seconds))
 
     def shut_out(self, kind: Kind, now: float) -> int:
-        """The shapes that the kind's advance reservations keep from starting at that time."""
+        """`matching.is_shut_out`, for all shapes at once."""
         found = 0
         for name, booking in kind.bookings:
             own = self.tagged("reservation", name)
