@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from copy import deepcopy
+from typing import Any, TypeVar, cast
 
 import msgspec
 import yaml
@@ -56,11 +57,40 @@ def parse_with(data: bytes, file: str, check: Callable[[Any], T]) -> T:
 def convert(values: object, schema: type[T]) -> T:
     """Check plain data, such as an inventory's variables, against a schema."""
     try:
-        return msgspec.convert(values, schema, strict=False, dec_hook=_with_units)
+        return _convert(values, schema)
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$.")
-        where = where.rstrip("`").removeprefix("settings").lstrip(".")
+        where = _with_keys(where.rstrip("`"), values, schema, str(error)).removeprefix("settings").lstrip(".")
         raise RoostError(f"{where}: {problem}" if where else problem) from None
+
+
+def _convert(values: object, schema: type[T]) -> T:
+    return msgspec.convert(values, schema, strict=False, dec_hook=_with_units)
+
+
+def _with_keys(path: str, values: object, schema: type, error: str) -> str:
+    """msgspec writes `[...]` for a mapping's key. The key at fault is the one that gives the same error alone."""
+    if "[...]" not in path:
+        return path
+    values = within = cast(Any, deepcopy(values))
+
+    def fails_alike(mapping: dict[Any, Any], key: object, value: object) -> bool:
+        mapping.clear()
+        mapping[key] = value
+        try:
+            _convert(values, schema)
+        except msgspec.ValidationError as other:
+            return str(other) == error
+        return False
+
+    for step in re.findall(r"\[\.\.\.\]|\w+", path):
+        if step == "[...]":
+            key = next((key for key, value in list(within.items()) if fails_alike(within, key, value)), None)
+            if key is None:  # A YAML alias made this mapping part of another too.
+                break
+            path = path.replace(step, f".{key}", 1)
+        within = within[key if step == "[...]" else int(step) if step.isdigit() else step]
+    return path
 
 
 def _with_units(wanted: type, value: Any) -> int:
