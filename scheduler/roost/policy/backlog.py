@@ -113,9 +113,7 @@ class Backlog:
             mask &= lines.mask ^ lines.covered if unclaimed else lines.mask
             return lines.first(mask) if mask and account.user not in self._paused_owners else None
         for _, _, _, child in account.order if mask else ():
-            if (not child.lines or child.lines.mask & mask) and (
-                line := self._first(child, mask, unclaimed, despite)
-            ):
+            if child.startable & mask and (line := self._first(child, mask, unclaimed, despite)):
                 return line
         return None
 

@@ -40,7 +40,7 @@ class Board:
         self.rules, self.gates = Rules(settings), gates
         self.fleet = Fleet()
         self.shapes = Shapes(self.fleet)
-        self.shares = Shares(settings, records)
+        self.shares = Shares(settings, records, self.shapes)
         self.parties = Parties(self.rules, self.shares)
         self.backlog = Backlog(self.rules, self.shapes, self.shares, gates.paused_owners)
         self.claims = Claims(self.fleet, self.shares)
@@ -140,6 +140,9 @@ class Board:
         self.fleet.freed |= {claim.node: None for claim in self.claims.all}
         for quota in self.parties.quotas():
             quota.saving = None
+        for user in self.shares.users.values():
+            if user.quotas:
+                self.shares.touch(user)
 
     def _charge(self, node: Node, tenant: Tenant, sign: int, now: float) -> None:
         """A suspended job keeps its place within quotas, so that it can go on, but is charged no usage."""
@@ -152,3 +155,5 @@ class Board:
             tenant.party.charge(tenant.grant, tenant.licences, sign)
         if tenant.holds.cpus:
             self.shares.charge(tenant.party.account, tenant.grant, sign, now)
+        else:
+            self.shares.touch(tenant.party.account)

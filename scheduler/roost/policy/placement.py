@@ -196,6 +196,7 @@ class Round:
                         break
                     if search.has_prospects(self._board, rival.shape, self._now):
                         quota.saving = rival.shape
+                        self._board.shares.touch(line.party.account)
                         return True
                     rivals ^= 1 << rival.bit
             account = account.parent

@@ -26,19 +26,18 @@ class Quota:
     used: int = 0
     #: The shape of a job that came first, and that its part is saved up for.
     saving: Shape | None = None
-    _blocked: tuple[tuple[int, int], int] = ((-1, -1), 0)
+    _blocked: tuple[object, int] = (None, 0)
 
     def blocked(self, shapes: Shapes) -> int:
-        """The mask of the shapes that it has no room for now."""
-        key = (self.limit - self.used, shapes.version)
-        if key != self._blocked[0]:
-            self._blocked = key, self.above(key[0], shapes)
+        """The mask of the shapes that it has no room for now, or that would take what is saved up."""
         if self.saving and not self.saving.lines:
             self.saving = None
-        if self.saving:
-            return self._blocked[1] | self.above(key[0] - self.part(self.saving), shapes) & ~(
-                1 << self.saving.bit
-            )
+        left = self.limit - self.used
+        if (key := (left, shapes.version, self.saving)) != self._blocked[0]:
+            mask = self.above(left, shapes)
+            if self.saving:
+                mask |= self.above(left - self.part(self.saving), shapes) & ~(1 << self.saving.bit)
+            self._blocked = key, mask
         return self._blocked[1]
 
     def part(self, shape: Shape) -> int:

@@ -14,6 +14,7 @@ from roost.model.job import Share
 from roost.model.spec import Chunk
 from roost.policy.lines import Lines, submission_of
 from roost.policy.quotas import Quota
+from roost.policy.shapes import Shapes
 
 #: By group and user: decayed usage, and the time at which it was that.
 Records = dict[tuple[str, str], tuple[float, float]]
@@ -33,12 +34,14 @@ class Account:
     serial: int
     user: str = ""
     children: list["Account"] = field(default_factory=list)
-    #: The children that have jobs waiting, the most deserving first.
+    #: The children that have jobs that could start, the most deserving first.
     order: list[_Entry] = field(default_factory=list)
     #: Its place in its parent's order.
     entry: _Entry | None = None
     #: Only a user has lines.
     lines: Lines | None = None
+    #: The shapes of its lines that its own quotas let through. For a group, all.
+    startable: int = -1
     #: The limits on running jobs that apply here.
     quotas: list[Quota] = field(default_factory=list)
     #: A user's decayed usage at `stamp`.
@@ -55,7 +58,8 @@ class Account:
 
 
 class Shares:
-    def __init__(self, settings: PolicySettings, records: Records) -> None:
+    def __init__(self, settings: PolicySettings, records: Records, shapes: Shapes) -> None:
+        self._shapes = shapes
         self._weights = settings.usage_weights
         self._mean_life = settings.half_life / log(2)
         self._by_usage = bool(settings.groups)
@@ -65,6 +69,8 @@ class Shares:
         #: By group, the parent of its users.
         self._homes: dict[str, Account] = {}
         self.users: dict[tuple[str, str], Account] = {}
+        #: A user's accounts in all groups, which have quotas in common.
+        self._kin: dict[str, list[Account]] = {}
         self._grow(self.root, settings.groups)
         #: Accounts whose place may have changed, and users whose record the store lacks.
         self._moved: dict[Account, None] = {}
@@ -83,6 +89,7 @@ class Shares:
         if (group, name) not in self.users:
             account = self.users[group, name] = self._add(self._homes[group], group, 1)
             account.user, account.lines = name, Lines()
+            self._kin.setdefault(name, []).append(account)
         return self.users[group, name]
 
     def charge(self, user: Account, grant: Chunk, sign: int, now: float | None) -> None:
@@ -99,15 +106,16 @@ class Shares:
                 account.rate += rate
                 account.cpus += cpus
             account = account.parent
-        self._moved[user] = None
+        self.touch(user)
 
     def note_run(self, cpus: int, seconds: float) -> None:
         self._work = 0.998 * self._work + cpus * seconds
         self._work_by_time = 0.998 * self._work_by_time + cpus * seconds * seconds
 
     def touch(self, user: Account) -> None:
-        """Call when its lines have changed."""
-        self._moved[user] = None
+        """Call when its lines or its quotas have changed."""
+        for account in self._kin[user.user]:
+            self._moved[account] = None
 
     def advance(self, now: float) -> None:
         """Count the time that has passed. It visits every account, so it does nothing until that is worthwhile."""
@@ -198,7 +206,11 @@ class Shares:
         if account.entry:
             del parent.order[bisect_left(parent.order, account.entry)]
             account.entry = None
-        if lines.order if lines else account.order:
+        if lines:
+            account.startable = lines.mask
+            for quota in account.quotas:
+                account.startable &= ~quota.blocked(self._shapes)
+        if account.startable if lines else account.order:
             standing: float = account.promised_cpus
             if self._by_usage:
                 standing = (account.past + account.promised_rate * self._foresight) / account.share
