@@ -31,7 +31,7 @@ def open_ports(site, host):
     return set(now.split())
 
 
-def test_an_unreachable_worker_stops_nothing_and_joins_later_by_itself(site, first_rollout):
+def test_an_unreachable_worker_stops_nothing_and_joins_after_a_run_on_it_alone(site, first_rollout):
     assert first_rollout.returncode == 4, first_rollout.stdout  # Ansible's status for unreachable hosts.
     assert "roost-w2" not in changed_hosts(first_rollout)
     assert [site.node(name)["state"] for name in site.workers] == ["up", "absent"]

@@ -1,7 +1,5 @@
 """Refuses a site for its inventory's mistakes and its hosts' together."""
 
-from typing import ClassVar
-
 from ansible.utils.display import Display
 from ansible.utils.vars import transform_to_native_types
 
@@ -12,8 +10,6 @@ from ..plugin_utils.mistakes import refusal
 
 class ActionModule(Action):
     _requires_connection = False
-    #: A lenient verdict only warns of the hosts' mistakes.
-    ARGUMENTS: ClassVar[Values] = {"lenient": {"type": "bool", "default": False}}
 
     def act(self, arguments: Values, variables: Values) -> Values:
         wheels.load_scheduler()
@@ -26,9 +22,8 @@ class ActionModule(Action):
         answers = {
             host: transform_to_native_types(state) for host, state in states.items() if "uids" in state
         }
-        found = findings(site, answers)
-        if site["mistakes"] or (found and not arguments["lenient"]):
-            return refusal(site["mistakes"] + found)
-        for line in found + newcomers(site, answers):
+        if mistakes := site["mistakes"] + findings(site, answers):
+            return refusal(mistakes)
+        for line in newcomers(site, answers):
             Display().warning(line)
         return {}

@@ -31,11 +31,10 @@ from typing import NamedTuple
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.layout import CA, CONFIG, CURRENT, OPENED, UNITS, completion_mark, is_as_written, text_of
+from ..module_utils.releases import COMMAND, PREVIOUS, PROVEN, REJECTED
 
 OLDEST_PYTHON = (3, 11)
-LINKS = [f"/opt/roost/{name}" for name in ("current", "previous", "proven", "rejected")] + [
-    "/usr/local/bin/roost"
-]
+LINKS = (CURRENT, PREVIOUS, PROVEN, REJECTED, COMMAND)
 
 
 class Python(NamedTuple):
@@ -102,7 +101,7 @@ def main() -> None:
     if python.prerelease:
         module.warn(
             f"{python.path} is a pre-release, which lacks security fixes. Give the host a repository "
-            "with a final one, and name its package in roost_python_package."
+            "with a later one, and name its package in roost_python_package."
         )
     module.exit_json(
         name=module.params["name"],
@@ -118,7 +117,7 @@ def main() -> None:
         selinux=module.selinux_enabled(),
         opened_ports=OPENED.exists(),
         releases=releases(python),
-        links={link: os.readlink(link) for link in LINKS if os.path.islink(link)},
+        links={str(link): os.readlink(link) for link in LINKS if link.is_symlink()},
         login=os.environ.get("SUDO_USER", "root"),
         accounts=list(uids(["roost", "roost-ce", "roost-test"])),
         uids=uids(module.params["users"]),

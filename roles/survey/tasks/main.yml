@@ -14,5 +14,4 @@
 
 - name: Refuse the site for any mistake in the inventory, the accounts or the clocks
   roost.cluster.verdict:
-    lenient: "{{ __roost_lenient | default(false) }}"
   run_once: true  # noqa: run-once[task]
