@@ -4,6 +4,22 @@
   vars:
     __roost_intent: replace_ca
 
+# They are told which CA to trust only when they enrol.
+- name: Drain the cloud machines
+  hosts: roost_cloud
+  gather_facts: false
+  vars: &cloud
+    __roost_nodes: "{{ groups.roost_cloud }}"
+    __roost_reason: the CA is being replaced
+    __roost_only_own: true
+  roles:
+    - roost.cluster.operator
+  tasks:
+    - name: Drain them
+      ansible.builtin.import_role:
+        name: roost.cluster.operator
+        tasks_from: drain
+
 - name: Have every host trust a new CA too
   ansible.builtin.import_playbook: parts/succession.yml
   vars:
@@ -18,3 +34,13 @@
   ansible.builtin.import_playbook: parts/succession.yml
   vars:
     __roost_step: retire
+
+- name: Return the cloud machines to service
+  hosts: roost_cloud
+  gather_facts: false
+  vars: *cloud
+  tasks:
+    - name: Resume them
+      ansible.builtin.import_role:
+        name: roost.cluster.operator
+        tasks_from: resume

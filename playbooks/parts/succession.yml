@@ -11,7 +11,7 @@
           {{ __roost_missing | join(', ') }} would be cut off. Run this again once every host can be reached,
           or add -e roost_force=true and run site.yml when they are back.
       vars:
-        __roost_missing: "{{ __roost_site.nodes | difference(ansible_play_hosts) | sort }}"
+        __roost_missing: "{{ __roost_site.rolled_out | difference(ansible_play_hosts) | sort }}"
       run_once: true  # noqa: run-once[task]
       when: __roost_site.head in __roost_missing or (__roost_missing | length > 0 and not roost_force | default(false, true) | bool)
 

@@ -14,7 +14,7 @@ class ActionModule(Action):
     _requires_connection = False
     ARGUMENTS: ClassVar[Values] = {
         "pattern": {"required": True},
-        "kind": {"choices": ["worker", "host", "host or former host"], "required": True},
+        "kind": {"choices": ["worker", "cloud machine", "host", "host or former host"], "required": True},
     }
 
     def act(self, arguments: Values, variables: Values) -> Values:
@@ -25,9 +25,11 @@ class ActionModule(Action):
         )
         if not parts:
             raise AnsibleActionFail("Name the hosts, as in -e roost_target=wn07,wn08")
-        eligible = {
-            name for name, node in site["nodes"].items() if kind != "worker" or "worker" in node["daemons"]
-        }
+        eligible = set(site["rolled_out"])
+        if kind == "worker":
+            eligible = {name for name, node in site["nodes"].items() if "worker" in node["daemons"]}
+        elif kind == "cloud machine":
+            eligible = site["nodes"].keys() - eligible
         former = Register(site["ca_dir"]).hosts("issued") - eligible if "former" in kind else set()
         lookup = lookup_loader.get(
             "ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar

@@ -19,7 +19,7 @@ def objections(
 ) -> Iterator[str]:
     """`states` are of the hosts that were reached, and `intent` is the playbook's name."""
     release, head = site["release"], site["head"]
-    for name in sorted(site["nodes"].keys() & removed):
+    for name in sorted(set(site["rolled_out"]).intersection(removed)):
         yield f"{name} was removed from the site. Delete it from the inventory, or bring it back with add.yml."
     if intent not in ("site", "upgrade", "restore") and (
         behind := [name for name, state in states.items() if _link(state, CURRENT) not in (None, release)]
@@ -42,7 +42,7 @@ def _has_lost_its_queue(
     if head is None or head["queue"] or site["head"] not in certified:
         return False
     has_workers = any("worker" in state["daemons"] for state in states.values())
-    return has_workers or (not head["ca"] and len(states) < len(site["nodes"]))
+    return has_workers or (not head["ca"] and any(name not in states for name in site["rolled_out"]))
 
 
 def _link(state: State, path: object) -> str | None:

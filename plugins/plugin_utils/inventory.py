@@ -23,6 +23,7 @@ GROUPS = {
     "roost_ce": ("agent", "ce"),
     "roost_submit": ("agent",),
     "roost_workers": ("worker",),
+    "roost_cloud": ("worker",),
 }
 _KNOWN = sorted({name for schema in SCHEMAS.values() for name in names(schema)})
 _POOLS = "roost_pool_accounts"
@@ -51,10 +52,15 @@ class Host:
     def kinds(self) -> list[str]:
         return [daemon for daemon in self.daemons if daemon != "ce"]
 
+    @property
+    def enrols(self) -> bool:
+        """It exists only while it is needed, and no rollout contacts it."""
+        return "roost_cloud" in self.groups
+
     @cached_property
     def parts(self) -> dict[str, Sieve[Any]]:
         """Its variables, by the schema that reads them. A pool may be defined on any host."""
-        wanted = {part: names(SCHEMAS[part]) for part in ("rollout", "playbooks", *self.daemons)}
+        wanted = {part: names(SCHEMAS[part]) for part in ("rollout", "playbooks", "power", *self.daemons)}
         given = {
             name: value
             for name, value in self.variables.items()
@@ -95,6 +101,7 @@ class Inventory:
         self._check_groups(groups)
         for host in self.hosts.values():
             self._check_variables(host)
+            self._check_power(host)
         self._check_pools()
         self._check_queues()
         self._check_places()
@@ -133,6 +140,19 @@ class Inventory:
             problems += str(error).splitlines()
         for problem in problems:
             self.mistakes.add(problem, host.name)
+
+    def _check_power(self, host: Host) -> None:
+        is_elastic = bool(host.variables.get("roost_start_command"))
+        if host.enrols and len(host.groups) > 1:
+            self.mistakes.add(f"a host of roost_cloud cannot be in {host.groups[0]} too", host.name)
+        elif host.enrols and not is_elastic:
+            self.mistakes.add(
+                "a host of roost_cloud needs roost_start_command and roost_stop_command", host.name
+            )
+        elif is_elastic and host.daemons != ["worker"]:
+            self.mistakes.add(
+                "roost_start_command: only a host that is just a worker can be switched off", host.name
+            )
 
     def _check_pools(self) -> None:
         for host in self.hosts.values():

@@ -10,7 +10,9 @@ from roost.config.settings import PREFIX, Duration
 class PlaybookParameters(Struct, frozen=True, rename=lambda name: PREFIX + name):
     target: Annotated[
         str | None,
-        Meta(description="The hosts to add, drain, resume, remove or uninstall, as an Ansible pattern."),
+        Meta(
+            description="The hosts to add, drain, resume, remove, uninstall or image, as an Ansible pattern."
+        ),
     ] = None
     reason: Annotated[
         Annotated[str, Meta(max_length=1000)] | None, Meta(description="Why workers are drained.")

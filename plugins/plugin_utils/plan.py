@@ -1,5 +1,6 @@
 """Works out what each of an inventory's hosts is to be. Data in, data out."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from msgspec import to_builtins
 from roost.config.daemons import AGENT_PORT, HEAD_PORT
 from roost.config.settings import AccountPool
 
+from .cache import digest
 from .inventory import Host, Inventory, Variables
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
@@ -30,6 +32,8 @@ def plan(groups: Mapping[str, Sequence[str]], variables: Mapping[str, Variables]
         ],
         "users": sorted({*_named_users(inventory), *_accounts(inventory.pools)}),
         "members": {name: _member(host, name in operator_hosts) for name, host in hosts.items()},
+        "rolled_out": [name for name, host in hosts.items() if not host.enrols],
+        "models": {_model(host): host.parts["worker"].values for host in hosts.values() if host.enrols},
         "nodes": {
             name: _node(host, head) | ({} if mistakes else _software(host)) for name, host in hosts.items()
         },
@@ -73,7 +77,19 @@ def _member(host: Host, operators: bool) -> dict[str, Any]:
         local = host.rollout.submit_users if {"roost_submit", "roost_head"} & set(host.groups) else ()
         if local is not None:
             member["users"] = [*local, *(_accounts(host.pools) if "ce" in host.daemons else ())]
+    if (power := host.parts["power"]).values.get("roost_start_command"):
+        member["power"] = power.values
+    if host.enrols:
+        member["model"] = _model(host)
     return member
+
+
+def _model(host: Host) -> str:
+    """The same for machines that will offer the same. The start command is what chooses their size."""
+    command = str(host.variables.get("roost_start_command")).replace(host.name, "")
+    return digest(
+        [command.encode(), json.dumps(host.parts["worker"].values, sort_keys=True, default=str).encode()]
+    )
 
 
 def _address(host: Host) -> str:

@@ -20,6 +20,7 @@ _ROLES = {
     "head": ("head", "Head"),
     "agent": ("submit", "Submit hosts, the head and compute elements"),
     "worker": ("worker", "Workers"),
+    "power": (None, "Elastic workers"),
     "ce": ("ce", "Compute elements"),
     "playbooks": (None, "Playbooks"),
 }

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from roost.config.power import PowerSettings
 from roost.config.settings import PREFIX, AgentSettings, CeSettings, Duration, HeadSettings, WorkerSettings
 
 from .package_order import PRESETS, PackageRule
@@ -41,7 +42,7 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
     ] = None
     secrets: Annotated[
         dict[Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")], str],
-        Meta(description="Environment variables for health checks, prologue and epilogue. Never shown."),
+        Meta(description="Environment variables for the site's own commands on this host. Never shown."),
     ] = {}
     cache_dir: Annotated[
         str | None,
@@ -93,6 +94,7 @@ SCHEMAS: dict[str, type[Struct]] = {
     "head": HeadSettings,
     "agent": AgentSettings,
     "worker": WorkerSettings,
+    "power": PowerSettings,
     "ce": CeSettings,
     "playbooks": PlaybookParameters,
 }

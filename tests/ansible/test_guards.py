@@ -3,7 +3,12 @@
 import pytest
 from plugins.plugin_utils.guards import objections
 
-SITE = {"release": "/opt/roost/new", "head": "head", "nodes": {"head": {}, "w1": {}}}
+SITE = {
+    "release": "/opt/roost/new",
+    "head": "head",
+    "nodes": {"head": {}, "w1": {}},
+    "rolled_out": ["head", "w1"],
+}
 BARE = {"links": {}, "daemons": [], "ca": "", "queue": False}
 HEAD = {"links": {"/opt/roost/current": "/opt/roost/new"}, "daemons": ["head"], "ca": "ours", "queue": True}
 WORKER = HEAD | {"daemons": ["worker"], "queue": False}

@@ -38,6 +38,7 @@
     kinds: "{{ __roost_node.kinds }}"
     release: "{{ __roost_site.release }}"
     renew: "{{ __roost_intent | default('site') == 'renew' }}"
+  when: inventory_hostname in __roost_site.rolled_out
 
 - name: Write the secrets of the site's own commands
   ansible.builtin.copy:

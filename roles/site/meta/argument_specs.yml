@@ -25,7 +25,7 @@ argument_specs:
         no_log: true
       roost_secrets:
         type: dict
-        description: Environment variables for health checks, prologue and epilogue. Never shown.
+        description: Environment variables for the site's own commands on this host. Never shown.
         no_log: true
       roost_cache_dir:
         type: str

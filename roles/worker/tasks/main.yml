@@ -1,8 +1,6 @@
 ---
 - name: Make the pool accounts
-  roost.cluster.pool_accounts:
-    pools: "{{ __roost_site.pools }}"
-  when: __roost_site.pools | map(attribute='accounts') | map('list') | flatten is not subset(__roost_state.uids | list)
+  ansible.builtin.import_tasks: accounts.yml
 
 - name: Run the unit that the jobs live in, whose restart would kill them
   ansible.builtin.import_role:

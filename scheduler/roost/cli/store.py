@@ -121,7 +121,9 @@ def _restore(given: argparse.Namespace) -> None:
     report = catch_up(fresh, config.settings, testimonies, _last_id(path), now)
     for part in reversed(maintenance.parts(path)):
         part.rename(folder / part.name.replace(_QUEUE, f"replaced-{int(now)}.db"))
-    workers = {name for name, member in config.members.items() if "worker" in member.kinds}
+    workers = {
+        name for name, member in config.members.items() if "worker" in member.kinds and not member.model
+    }
     unheard = sorted(workers - {testimony.node for testimony in testimonies})
     summary = json.dumps({"taken": taken, "restored": now, "unheard": unheard} | asdict(report))
     (folder / f"restored-{int(taken)}.json").write_text(summary)  # By which restore.yml knows a repeat.
