@@ -1,4 +1,9 @@
 ---
+- name: Check the parameters
+  ansible.builtin.import_playbook: parts/untargeted.yml
+  vars:
+    __roost_needs: roost_head
+
 - name: Check the inventory
   ansible.builtin.import_playbook: parts/inventory.yml
 
@@ -18,7 +23,8 @@
         state: directory
         path: /var/tmp
         prefix: roost-backup-
-      become: false
+      vars: &as_login
+        ansible_become: false  # The keyword would give way to the inventory's variable.
       register: __roost_folder
 
     - name: Take the backup
@@ -42,14 +48,14 @@
           roost.cluster.keep_backup:
             store: "{{ __roost_copy }}"
             under: "{{ roost_backup_dir | default('~/.local/share/roost/backups/' ~ inventory_hostname, true) }}"
-          become: false
+          vars: *as_login
           register: __roost_backup
       always:
         - name: Delete the copy on the head
           ansible.builtin.file:
             path: "{{ __roost_folder.path }}"
             state: absent
-          become: false
+          vars: *as_login
           changed_when: false
 
     - name: Say where it is

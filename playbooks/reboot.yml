@@ -1,5 +1,8 @@
 ---
 # [-e roost_batch=20%] [-e roost_deadline=2h]
+- name: Check the parameters
+  ansible.builtin.import_playbook: parts/untargeted.yml
+
 - name: Check the inventory
   ansible.builtin.import_playbook: parts/inventory.yml
 

@@ -18,6 +18,11 @@
       ansible.builtin.fail:
         msg: "{{ inventory_hostname }} is the head. restore.yml moves it, and uninstall.yml ends the site."
       when: inventory_hostname in __roost_nodes
+
+    - name: Keep the operators' hosts
+      ansible.builtin.fail:
+        msg: Take the host out of roost_operator_hosts, and run site.yml, before you remove it.
+      when: __roost_nodes | intersect(roost_operator_hosts | default([], true)) | length > 0
   roles:
     - roost.cluster.login
     - roost.cluster.operator

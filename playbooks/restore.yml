@@ -1,5 +1,10 @@
 ---
 # -e roost_backup=FOLDER
+- name: Check the parameters
+  ansible.builtin.import_playbook: parts/untargeted.yml
+  vars:
+    __roost_needs: roost_head:roost_workers
+
 - name: Check the inventory
   ansible.builtin.import_playbook: parts/inventory.yml
 
@@ -8,7 +13,7 @@
   gather_facts: false
   any_errors_fatal: true
   tasks:
-    - name: Check it, and take its CA if the controller has none
+    - name: Check it
       roost.cluster.open_backup:
         path: "{{ roost_backup | default('', true) }}"
       run_once: true  # noqa: run-once[task]

@@ -1,5 +1,8 @@
 ---
 # Undoes this collection's upgrade.yml, on the hosts that it reached.
+- name: Check the parameters
+  ansible.builtin.import_playbook: parts/untargeted.yml
+
 - name: Check the inventory
   ansible.builtin.import_playbook: parts/inventory.yml
 

@@ -22,6 +22,7 @@
       ansible.builtin.import_role:
         name: roost.cluster.uninstall
         tasks_from: check
+      when: not roost_force | default(false, true) | bool
 
     - name: Uninstall
       ansible.builtin.import_role:

@@ -1,5 +1,8 @@
 ---
 # Brings the site to this collection's release. [-e roost_batch=20%]
+- name: Check the parameters
+  ansible.builtin.import_playbook: parts/untargeted.yml
+
 - name: Check the inventory and the hosts
   ansible.builtin.import_playbook: parts/survey.yml
   vars:
@@ -36,5 +39,6 @@
       ansible.builtin.command:
         argv: [/opt/roost/current/bin/roost, store, migrate, "{{ item }}"]
       loop: "{{ __roost_node.daemons | select('in', ['head', 'ce']) }}"
+      when: ansible_limit is undefined
       register: __roost_migration
       changed_when: __roost_migration.stdout | length > 0

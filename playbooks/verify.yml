@@ -1,4 +1,7 @@
 ---
+- name: Check the parameters
+  ansible.builtin.import_playbook: parts/untargeted.yml
+
 - name: Check the inventory
   ansible.builtin.import_playbook: parts/inventory.yml
 

@@ -1,5 +1,6 @@
 """Reboots, secrets, the loss of the head, and the end of the site."""
 
+import gzip
 import json
 import re
 import shutil
@@ -38,8 +39,13 @@ def test_a_rolling_reboot_stops_at_a_failed_gate_and_is_taken_up_again(desk):
 
 def test_a_drain_with_a_deadline_moves_a_job(desk):
     job = desk.site.submit(LINGER).started()
-    assert "has jobs" in desk.play("uninstall", target=W1, fails=True)
+    for host in (W1, HEAD):
+        assert "There are jobs on roost-w1" in desk.play("uninstall", target=host, purge="yes", fails=True)
+    assert "takes no roost_target" in desk.play("reboot", target=W1, fails=True)
+    assert "--limit leaves out" in desk.play("drain", "--limit", W2, target=W1, fails=True)
+    desk.site.on(HEAD).check_output(f"roost drain --reason fan {W1}")
     desk.play("drain", target=W1, deadline="1s")
+    assert desk.site.node(W1)["reason"] == "drained by root: fan"
     assert job.record()["state"] == "waiting"
     desk.play("resume", target="roost_workers")
     job.let_go()
@@ -90,13 +96,21 @@ def test_the_head_and_the_controllers_ca_are_restored_whole(desk):
     running = site.submit(LINGER).started()
     held = site.submit("true", "--hold")
     history = listing("history --limit 100000")
+    desk.set_variables(ansible_become=True)
     [backup] = re.findall(r"The backup is in (\S+)", desk.play("backup"))
+    desk.set_variables()
+    damaged = shutil.copytree(backup, desk.folder / "damaged") / "queue.db.gz"
+    damaged.write_bytes(gzip.compress(gzip.decompress(damaged.read_bytes())[:20000]))
+    before = desk.processes(*HOSTS)
+    assert "cannot be restored" in desk.play("restore", backup=damaged.parent, force="true", fails=True)
+    assert desk.processes(*HOSTS) == before
     later = site.submit(LINGER, user="user2").started()
     lost = site.submit("true", "--hold")
 
     containers.replace(site.lab, HEAD)
     assert "Run restore.yml" in desk.play("site", fails=True)
     shutil.rmtree(site.lab.folder / "ca")
+    desk.play("restore", "--check", backup=backup)
     report = desk.play("restore", backup=backup)
     assert re.search(r"Lost: from \d{4}-\S+ \S+ to \d{4}-\S+ \S+ UTC", report)
     assert "Jobs adopted from the workers: 2" in report
@@ -105,7 +119,7 @@ def test_the_head_and_the_controllers_ca_are_restored_whole(desk):
     assert listing("history --limit 100000") == history
     assert [job["state"] for job in listing("jobs")] == ["running", "held", "running"]
     assert int(site.submit("true", "--hold").id) > int(lost.id)
-    assert changes(desk.play("restore", backup=backup)) == 0
+    assert changes(desk.play("restore", backup=backup, force="true")) == 0
     held.folder.output(f"roost release {held.id}")
     for job in (running, later, held):
         job.let_go()

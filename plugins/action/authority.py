@@ -12,6 +12,7 @@ class ActionModule(Action):
         "nodes": {"type": "list", "elements": "dict", "required": True},
         "intent": {"required": True},
         "admitted": {"type": "list", "elements": "str", "default": []},
+        "backup": {"default": ""},
         "force": {"type": "bool", "required": True},
     }
 
@@ -20,8 +21,11 @@ class ActionModule(Action):
         from ..plugin_utils.authority import Authority
 
         site, authority = variables["__roost_site"], Authority.of_site(variables)
-        register, states = authority.register, {node["name"]: node for node in arguments["nodes"]}
-        authority.check(site["head"], {name: state["ca"] for name, state in states.items()})
+        missing, states = not authority.exists(), {node["name"]: node for node in arguments["nodes"]}
+        # A CA that the controller has may know more than a backup's, so it stays.
+        source = Authority.of_site(variables, arguments["backup"] if missing else "")
+        source.check(site["head"], {name: state["ca"] for name, state in states.items()})
+        register = source.register
         objections = guards.objections(
             site,
             states,
@@ -32,9 +36,11 @@ class ActionModule(Action):
         )
         if found := list(objections):
             return {"failed": True, "msg": "This run is refused; no host has changed.", "reasons": found}
-        missing, unlocked = not authority.exists(), authority.unlocked_keys()
+        unlocked = authority.unlocked_keys()
         if not self._task.check_mode:
-            if missing:
+            if missing and source.exists():
+                authority.copy_from(source)
+            elif missing:
                 authority.create(site["head"])
             for path in unlocked:
                 authority.lock(path)

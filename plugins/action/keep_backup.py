@@ -19,7 +19,8 @@ class ActionModule(Action):
         def fill(folder: Path) -> None:
             backups.copy_authority(Path(variables["__roost_site"]["ca_dir"]).expanduser(), folder / "ca")
             self._connection.fetch_file(arguments["store"], str(folder / backups.STORE))
-            backups.time_taken(folder / backups.STORE)
+            backups.check_whole(folder / backups.STORE)
+            (folder / backups.HEAD).write_text(f"{variables['inventory_hostname']}\n")
 
         folder = Path(arguments["under"], time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())).resolve()
         if folder.is_relative_to(COLLECTION):

@@ -1,5 +1,6 @@
-"""Checks a backup, and gives the controller its CA if that has none. One that it has may know more, so it stays."""
+"""Checks that a backup is whole, is this site's, and can be read by this release."""
 
+import sqlite3
 import tempfile
 from pathlib import Path
 from typing import ClassVar
@@ -7,9 +8,8 @@ from typing import ClassVar
 from ansible import constants
 from ansible.errors import AnsibleActionFail
 
-from ..plugin_utils import backups
+from ..plugin_utils import backups, wheels
 from ..plugin_utils.action import Action, Values
-from ..plugin_utils.cache import made_once
 
 
 class ActionModule(Action):
@@ -17,22 +17,34 @@ class ActionModule(Action):
     ARGUMENTS: ClassVar[Values] = {"path": {"type": "path", "required": True}}
 
     def act(self, arguments: Values, variables: Values) -> Values:
+        wheels.load_schema(Path(variables["__roost_site"]["cache_dir"]))
+        from roost.model.errors import RoostError
+        from roost.store import maintenance, queue
+
+        from ..plugin_utils.authority import Authority
+
         if not arguments["path"]:
             raise AnsibleActionFail("Name a folder that backup.yml made, with -e roost_backup=FOLDER")
-        backup, authority = (
-            Path(arguments["path"]).resolve(),
-            Path(variables["__roost_site"]["ca_dir"]).expanduser(),
-        )
-        taken = backups.time_taken(backup / backups.STORE)
-        missing = not any(authority.glob("*"))
-        if missing and not self._task.check_mode:
-            if authority.exists():
-                authority.rmdir()
-            made_once(authority, lambda folder: backups.copy_authority(backup / "ca", folder))
+        backup, authority = Path(arguments["path"]).resolve(), Authority.of_site(variables)
         until_the_run_ends = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
+        try:
+            with (
+                (backup / backups.STORE).open("rb") as source,
+                tempfile.TemporaryDirectory(dir=until_the_run_ends) as trial,
+            ):
+                taken = maintenance.unpack(source, Path(trial, "queue.db"), queue.FORMAT)
+            head, its_ca = ((backup / name).read_text() for name in (backups.HEAD, "ca/ca.crt"))
+        except (OSError, sqlite3.Error, RoostError) as error:
+            raise AnsibleActionFail(f"{backup} cannot be restored: {error}") from None
+        if authority.exists() and not authority.knows(its_ca):
+            raise AnsibleActionFail(
+                f"{backup} is of another site than the CA in {authority.folder}, or is newer than that"
+            )
         return {
-            "changed": missing,
+            "changed": False,
             "store": str(backup / backups.STORE),
-            "taken": taken,
+            "ca": str(backup / "ca"),
+            "head": head.strip(),
+            "taken": int(taken),
             "scratch": tempfile.mkdtemp(dir=until_the_run_ends),
         }

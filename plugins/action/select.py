@@ -41,4 +41,7 @@ class ActionModule(Action):
         present = [part for part in parts if part not in former]
         if unknown := [part for part in present if not matches([part.lstrip("!&")])]:
             raise AnsibleActionFail(f"roost_target: the site has no {kind} {', '.join(unknown)}")
-        return {"changed": False, "hosts": sorted(matches(present) | former.intersection(parts))}
+        chosen = matches(present)
+        if left_out := sorted(chosen.difference(variables["ansible_play_hosts_all"])):
+            raise AnsibleActionFail(f"roost_target names {', '.join(left_out)}, which --limit leaves out")
+        return {"changed": False, "hosts": sorted(chosen | former.intersection(parts))}

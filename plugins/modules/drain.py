@@ -12,7 +12,7 @@ options:
   state: {description: What they are to be., type: str, choices: [drained, idle, serving], required: true}
   reason: {description: Shown in listings., type: str, default: ""}
   deadline: {description: How long until what still runs is queued again., type: str}
-  only_own: {description: Leave alone a drain that has another reason., type: bool, default: false}
+  only_own: {description: Neither rename nor lift a drain that has another reason., type: bool, default: false}
   force: {description: Take an absent worker to be idle., type: bool, default: false}
 """
 
@@ -41,12 +41,29 @@ def nodes(module: AnsibleModule) -> list[Node]:
     return [node for node in json.loads(roost(module, "nodes", "--json")) if node["name"] in names]
 
 
-def needs_change(node: Node, wanted: dict[str, Any]) -> bool:
-    is_drained = node["reason"].startswith("drained by ")
-    is_own = is_drained and node["reason"].partition(": ")[2] == wanted["reason"]
-    if is_drained and wanted["only_own"] and not is_own:
-        return False
-    return is_drained if wanted["state"] == "serving" else not is_own or wanted["deadline"] is not None
+def reason_of(node: Node) -> str | None:
+    """None unless the node is drained."""
+    return node["reason"].partition(": ")[2] if node["reason"].startswith("drained by ") else None
+
+
+def drain(found: list[Node], wanted: dict[str, Any]) -> dict[tuple[str, ...], list[str]]:
+    """The commands to run, each with its nodes."""
+    commands: dict[tuple[str, ...], list[str]] = {}
+    deadline = () if wanted["deadline"] is None else (f"--deadline={wanted['deadline']}",)
+    for node in found:
+        had = reason_of(node)
+        reason = had if had is not None and (wanted["only_own"] or not wanted["reason"]) else wanted["reason"]
+        if deadline or reason != had:
+            commands.setdefault(("drain", f"--reason={reason}", *deadline), []).append(node["name"])
+    return commands
+
+
+def resume(found: list[Node], wanted: dict[str, Any]) -> dict[tuple[str, ...], list[str]]:
+    drained = [node for node in found if reason_of(node) is not None]
+    names = [
+        node["name"] for node in drained if not wanted["only_own"] or reason_of(node) == wanted["reason"]
+    ]
+    return {("resume",): names} if names else {}
 
 
 def wait(module: AnsibleModule) -> None:
@@ -84,16 +101,11 @@ def main() -> None:
     wanted = module.params
     if wanted["state"] == "idle":
         wait(module)
-    names = [node["name"] for node in nodes(module) if needs_change(node, wanted)]
-    if names and not module.check_mode:
-        deadline = [] if wanted["deadline"] is None else [f"--deadline={wanted['deadline']}"]
-        command = (
-            ["resume"]
-            if wanted["state"] == "serving"
-            else ["drain", f"--reason={wanted['reason']}", *deadline]
-        )
-        roost(module, *command, "--", *names)
-    module.exit_json(changed=bool(names), nodes=names)
+    commands = (resume if wanted["state"] == "serving" else drain)(nodes(module), wanted)
+    if not module.check_mode:
+        for command, names in commands.items():
+            roost(module, *command, "--", *names)
+    module.exit_json(changed=bool(commands), nodes=[name for names in commands.values() for name in names])
 
 
 if __name__ == "__main__":

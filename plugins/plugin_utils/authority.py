@@ -16,6 +16,7 @@ from ansible.utils.vars import transform_to_native_types
 from roost.wire import pki
 
 from ..module_utils.layout import replace, text_of
+from .backups import copy_authority
 from .cache import made_once
 from .register import Register
 from .wheels import COLLECTION
@@ -29,11 +30,11 @@ class Authority:
         self._passphrase = passphrase
 
     @classmethod
-    def of_site(cls, variables: Mapping[str, Any]) -> Self:
+    def of_site(cls, variables: Mapping[str, Any], folder: str = "") -> Self:
         """The passphrase is read here, so that it is in no task's arguments or result."""
         site = variables["__roost_site"]
         passphrase = variables["hostvars"][site["head"]].get("roost_ca_passphrase") or ""
-        return cls(site["ca_dir"], str(transform_to_native_types(passphrase, redact=False)))
+        return cls(folder or site["ca_dir"], str(transform_to_native_types(passphrase, redact=False)))
 
     @property
     def trusted(self) -> str:
@@ -44,12 +45,18 @@ class Authority:
     def exists(self) -> bool:
         return (self.folder / "ca.key").exists()
 
+    def knows(self, certificates: str) -> bool:
+        """Whether each is, was or will be this site's CA."""
+        return _certificates(certificates) <= _certificates(
+            self.trusted + text_of(self.folder / "former.crt")
+        )
+
     def check(self, head: str, trusted: Mapping[str, str]) -> None:
         """Refuse an unsafe or wrong folder. `trusted` has the CAs, if any, of each host that was reached."""
         if self.folder.is_relative_to(COLLECTION):
             raise AnsibleActionFail(f"roost_ca_dir must be outside {COLLECTION}, or its key gets shipped")
-        ours = _certificates(self.trusted + text_of(self.folder / "former.crt")) if self.exists() else set()
-        if others := sorted(host for host, theirs in trusted.items() if not _certificates(theirs) <= ours):
+        ours = self.exists()
+        if others := sorted(host for host, theirs in trusted.items() if not self.knows(theirs)):
             raise AnsibleActionFail(
                 f"The CA that {', '.join(others)} already trust is not in {self.folder}. Set roost_ca_dir to "
                 "this site's CA folder, or copy it here from the controller that made it. To take a host "
@@ -71,6 +78,11 @@ class Authority:
         if self.folder.exists():
             self.folder.rmdir()
         self._make(self.folder, site)
+
+    def copy_from(self, other: "Authority") -> None:
+        if self.folder.exists():
+            self.folder.rmdir()
+        made_once(self.folder, lambda new: copy_authority(other.folder, new))
 
     def unlocked_keys(self) -> list[Path]:
         """Those that the passphrase does not protect yet."""

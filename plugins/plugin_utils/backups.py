@@ -1,4 +1,4 @@
-"""A backup on the controller: a private folder with the head's store and a copy of the CA's folder."""
+"""A backup on the controller: a private folder with the head's name and store, and a copy of the CA's folder."""
 
 import gzip
 import shutil
@@ -7,20 +7,16 @@ from pathlib import Path
 
 from ansible.errors import AnsibleActionFail
 
-STORE = "queue.db.gz"
+STORE, HEAD = "queue.db.gz", "head.txt"
 
 
-def time_taken(store: Path) -> int:
-    """Reads the file to its end, which checks it."""
+def check_whole(store: Path) -> None:
     try:
         with gzip.open(store) as packed:
             while packed.read(1 << 20):
                 pass
     except (OSError, EOFError, zlib.error) as error:
         raise AnsibleActionFail(f"{store} is not a whole backup: {error}") from None
-    if not packed.mtime:
-        raise AnsibleActionFail(f"{store} was not made by backup.yml")
-    return packed.mtime
 
 
 def copy_authority(source: Path, target: Path) -> None:

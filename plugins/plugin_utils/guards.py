@@ -27,10 +27,14 @@ def objections(
         yield f"{_some(behind)} another release than this collection's. Run upgrade.yml first."
     elif intent == "site" and any(_link(state, REJECTED) == release for state in states.values()):
         yield "This collection's release was rolled back. Try it again with upgrade.yml, or use the earlier collection."
-    if intent != "restore" and not force and _has_lost_its_queue(site, states, certified):
+    if (
+        intent != "restore"
+        and not (force and intent == "site")
+        and _has_lost_its_queue(site, states, certified)
+    ):
         yield (
             f"{head} has no queue, though the site has run before. A head that starts empty ends every running job "
-            "and reuses job ids. Run restore.yml, or add -e roost_force=true to start empty."
+            "and reuses job ids. Run restore.yml, or site.yml with -e roost_force=true to start empty."
         )
 
 
@@ -39,10 +43,11 @@ def _has_lost_its_queue(
 ) -> bool:
     """Not so in a first rollout that was cut short, nor when every host has been wiped."""
     head = states.get(site["head"])
-    if head is None or head["queue"] or site["head"] not in certified:
+    if head is None or head["queue"]:
         return False
     has_workers = any("worker" in state["daemons"] for state in states.values())
-    return has_workers or (not head["ca"] and any(name not in states for name in site["rolled_out"]))
+    some_unseen = any(name not in states for name in site["rolled_out"])
+    return has_workers or (bool(certified) and not head["ca"] and some_unseen)
 
 
 def _link(state: State, path: object) -> str | None:

@@ -1,10 +1,13 @@
 """The variables that tell the operations playbooks what to do. Most are given with `-e`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from roost.config.settings import PREFIX, Duration
+
+#: `-e` gives text.
+_Flag = bool | Literal["true", "false", "True", "False", "yes", "no", "1", "0"]
 
 
 class PlaybookParameters(Struct, frozen=True, rename=lambda name: PREFIX + name):
@@ -37,5 +40,5 @@ class PlaybookParameters(Struct, frozen=True, rename=lambda name: PREFIX + name)
     backup: Annotated[
         str | None, Meta(description="The backup to restore: one folder that backup.yml made.")
     ] = None
-    purge: Annotated[bool, Meta(description="Have uninstall.yml delete the data too.")] = False
-    force: Annotated[bool, Meta(description="Go past a refusal whose message offers this.")] = False
+    purge: Annotated[_Flag, Meta(description="Have uninstall.yml delete the data too.")] = False
+    force: Annotated[_Flag, Meta(description="Go past a refusal whose message offers this.")] = False

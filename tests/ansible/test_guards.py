@@ -29,6 +29,8 @@ def test_a_head_does_not_start_empty_under_a_live_site(states):
     assert "restore.yml" in refusal(**states)
     assert not refusal(force=True, **states)
     assert not refusal("restore", **states)
+    assert "restore.yml" in refusal("replace_ca", force=True, **states)
+    assert "restore.yml" in refusal(certified=("a head of another name", "w1"), **states)
 
 
 def test_a_site_without_a_past_starts_empty():

@@ -10,7 +10,9 @@ def test_cloud_machines_are_members_that_no_rollout_contacts():
     def sized(name, size):
         return COMMANDS | {"roost_start_command": f"make {name} {size}"}
 
-    site = planned(CLOUD, w1=COMMANDS, c1=sized("c1", "small"), c2=sized("c2", "small"), c3=sized("c3", "large"))
+    site = planned(
+        CLOUD, w1=COMMANDS, c1=sized("c1", "small"), c2=sized("c2", "small"), c3=sized("c3", "large")
+    )
     models = [site["members"][name]["model"] for name in ("c1", "c2", "c3")]
     assert models[0] == models[1] != models[2]
     assert site["models"].keys() == set(models)

@@ -1,10 +1,10 @@
 ---
-# Leaves its verdict in __roost_passed, and fails nothing. With no workers named, it takes any one.
+# Leaves its verdict in __roost_passed, and fails nothing. With no workers named, it takes any one of the run.
 - name: Run test jobs
   ansible.builtin.command:
     argv: >-
       {{ ['/opt/roost/current/bin/roost', 'verify', '--wait', __roost_patience | default('90s')]
-         + (['--'] + __roost_nodes if __roost_nodes else ['--any']) }}
+         + (['--'] + __roost_nodes if __roost_nodes else ['--any', '--'] + __roost_surveyed_workers) }}
   delegate_to: "{{ __roost_operator }}"
   become: "{{ __roost_operator_become }}"
   run_once: true  # noqa: run-once[task]

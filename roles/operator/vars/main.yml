@@ -7,3 +7,6 @@ __roost_operator: >-
   {{ __roost_site.head if __roost_site.head in __roost_operator_hosts
      else __roost_operator_hosts | first | default(__roost_site.head) }}
 __roost_operator_become: "{{ '0' not in __roost_operator_login.stdout_lines }}"
+__roost_surveyed_workers: >-
+  {{ groups.roost_workers | default([]) | map('extract', hostvars) | selectattr('__roost_state', 'defined')
+     | map(attribute='inventory_hostname') }}

@@ -16,19 +16,28 @@
         path: /var/lib/roost/head/restored-{{ __roost_backup.taken }}.json
       register: __roost_earlier
 
+    - name: See whether the store that this made is still sound
+      ansible.builtin.command: /opt/roost/current/bin/roost store check
+      when: __roost_earlier.stat.exists and __roost_state.queue and '/opt/roost/current' in __roost_state.links
+      register: __roost_soundness
+      check_mode: false
+      changed_when: false
+      failed_when: false
+
+    # Restoring again would drop what the head has accepted since.
     - name: Decide whether to restore
       ansible.builtin.set_fact:
-        __roost_restoring: "{{ not __roost_state.queue or roost_force | default(false, true) | bool }}"
+        __roost_restoring: "{{ not (__roost_earlier.stat.exists and __roost_state.queue) or __roost_soundness.rc | default(0) != 0 }}"
 
     - name: Keep a queue that it has
       ansible.builtin.fail:
         msg: "{{ inventory_hostname }} has a queue. Add -e roost_force=true to set it aside and restore the backup."
-      when: not __roost_restoring and not __roost_earlier.stat.exists
+      when: __roost_restoring and __roost_state.queue and not roost_force | default(false, true) | bool
 
     - name: Revoke the certificates of the host that it replaces
       roost.cluster.revocation:
-        hosts: ["{{ inventory_hostname }}"]
-      when: __roost_state.ca | length == 0
+        hosts: ["{{ inventory_hostname }}", "{{ __roost_backup.head }}"]
+      when: __roost_state.ca | length == 0 and not ansible_check_mode
 
 - name: Hear the workers
   when: hostvars[__roost_site.head].__roost_restoring

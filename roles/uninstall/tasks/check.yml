@@ -1,15 +1,53 @@
 ---
-- name: Look for jobs, and for output that is not delivered yet
+- name: See which daemons run
+  ansible.builtin.command: systemctl is-active roost-head roost-worker
+  register: __roost_active
+  check_mode: false
+  changed_when: false
+  failed_when: false
+
+- name: Ask the head about the jobs of the whole site
+  ansible.builtin.command: /opt/roost/current/bin/roost nodes --json
+  when: __roost_active.stdout_lines[0] == 'active'
+  register: __roost_workers
+  check_mode: false
+  changed_when: false
+  any_errors_fatal: true
+
+- name: Stop the worker's daemon, so that it takes no new job
+  ansible.builtin.systemd_service:
+    name: roost-worker
+    state: stopped
+  when: __roost_active.stdout_lines[1] == 'active'
+
+- name: Look for its jobs, and for output that is not delivered yet
   ansible.builtin.find:
     paths: /var/lib/roost/worker/attempts
     patterns: "*[0-9]"
   register: __roost_attempts
-  when: inventory_hostname in groups.roost_workers | default([])
+  when: "'worker' in __roost_node.daemons"
+
+- name: Note the workers that have any
+  ansible.builtin.set_fact:
+    __roost_busy: >-
+      {{ __roost_workers.stdout | default('[]') | from_json | selectattr('jobs') | map(attribute='name')
+         + ([inventory_hostname] if __roost_attempts.matched | default(0) else []) }}
 
 - name: Leave them alone
-  ansible.builtin.fail:
-    msg: >-
-      {{ inventory_hostname }} has jobs, running or with output to deliver: {{ __roost_attempts.matched }}.
-      Drain it first, or add -e roost_force=true to end them.
-  when: __roost_attempts.matched | default(0) > 0 and not roost_force | default(false, true) | bool
-  any_errors_fatal: true
+  vars:
+    __roost_all_busy: "{{ ansible_play_hosts | map('extract', hostvars, '__roost_busy') | flatten | unique | sort }}"
+  when: __roost_all_busy | length > 0
+  block:
+    - name: Start the worker's daemon again
+      ansible.builtin.systemd_service:
+        name: roost-worker
+        state: started
+      when: __roost_active.stdout_lines[1] == 'active'
+
+    - name: Refuse
+      ansible.builtin.fail:
+        msg: >-
+          There are jobs on {{ __roost_all_busy | join(', ') }}, running or with output to deliver.
+          Drain them first, or add -e roost_force=true.
+      run_once: true  # noqa: run-once[task]
+      any_errors_fatal: true

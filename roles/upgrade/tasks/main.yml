@@ -34,12 +34,13 @@
       ansible.builtin.import_role:
         name: roost.cluster.rollback
       vars:
-        __roost_keep_settings: false
+        # A host that had this release before the run may have had it, and new settings, for long.
+        __roost_keep_settings: "{{ __roost_state.links.get('/opt/roost/current') == __roost_site.release }}"
 
     - name: Stop the upgrade
       ansible.builtin.fail:
         msg: >-
-          The gate failed, and this batch is as it was before.
+          The gate failed, and the hosts of this batch have their earlier release, if they had one.
           {{ __roost_batch_problems | join(' ') or 'See the table above.' }}
       run_once: true  # noqa: run-once[task]
       any_errors_fatal: true

@@ -33,16 +33,17 @@ def store(arguments: list[str]) -> int:
         (_backup, "head", "write the head's store to a new file, while the head runs"),
         (_testify, "worker", "write what this worker knows of its jobs to a file"),
         (_restore, "head", "make the stopped head's store from a backup and the workers' files"),
+        (_check, "head", "fail if the head's store is damaged"),
         (_format, None, "print the latest format that this release knows"),
         (_migrate, None, "change a store's format"),
     ):
         verb = verbs.add_parser(action.__name__[1:], help=meaning)
         verb.set_defaults(action=action, daemon=daemon)
         verb.add_argument("--config", metavar="FILE", help="the daemon's; default: the site's")
-        if daemon:
-            verb.add_argument("file")
-        else:
+        if not daemon:
             verb.add_argument("daemon", choices=("head", "ce"))
+        elif action is not _check:
+            verb.add_argument("file")
     verbs.choices["format"].add_argument(
         "--check", metavar="STATE_DIR", help="fail unless it can read that store"
     )
@@ -95,6 +96,10 @@ def _migrate(given: argparse.Namespace) -> None:
         print(f"{path} now has format {wanted}")
 
 
+def _check(given: argparse.Namespace) -> None:
+    maintenance.check(_enter(service.read_config(given.config, HeadConfig).state_dir) / _QUEUE, queue.FORMAT)
+
+
 def _backup(given: argparse.Namespace) -> None:
     config = service.read_config(given.config, HeadConfig)
     with open(given.file, "xb") as target:
@@ -126,6 +131,8 @@ def _restore(given: argparse.Namespace) -> None:
     }
     unheard = sorted(workers - {testimony.node for testimony in testimonies})
     summary = json.dumps({"taken": taken, "restored": now, "unheard": unheard} | asdict(report))
+    for earlier in folder.glob("restored-*.json"):
+        earlier.unlink()
     (folder / f"restored-{int(taken)}.json").write_text(summary)  # By which restore.yml knows a repeat.
     os.sync()
     fresh.rename(path)
