@@ -25,9 +25,6 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.layout import completion_mark, site_packages
 
-#: Compiling is most of the work, so it leaves out the libraries' tests and cffi's parser of C.
-NEVER_IMPORTED = "/(tests?|cffi|pycparser)/"
-
 
 def unpack(archive: str, folder: Path) -> list[Path]:
     with tarfile.open(archive) as wheels:
@@ -61,7 +58,8 @@ def main() -> None:
         wheels.remove(installer)
         wheels.append(module.params["wheel"])
         run(python, "-m", "installer", "--no-compile-bytecode", *wheels, PYTHONPATH=str(installer))
-    run(python, "-I", "-m", "compileall", "-q", "-x", NEVER_IMPORTED, site_packages(release, version))
+    # The libraries would take twice as long. What users' commands need of them, root's daemons import first.
+    run(python, "-I", "-m", "compileall", "-q", site_packages(release, version) / "roost")
     (release / "installed").write_text(f"{time.time()}\n")
     if module.selinux_enabled():
         run(module.get_bin_path("restorecon", required=True), "-R", release)
