@@ -51,10 +51,11 @@ def test_the_figures_of_a_small_trace(run):
         gzip.compress("\n".join(TWO).encode("latin-1")),
         "\r\n\r\n".join(TWO).replace(" ", "\t").encode("utf-8-sig"),
         [*reversed(TWO), line(7, -1, job=3, status=5)],
+        [*TWO, line(7, 0, 4, job=3, status=5), "4 8 90 0 -1 -1 -1 4 60 -1 0 1 -1 -1 -1 -1 -1 -1"],
         [TWO[1], line(50, 60, 2, job=2, status=2), line(120, 40, 2, job=2, status=3)],
         [*TWO, line(50, 60, 2, job=2, status=2), line(120, 40, 2, job=2, status=3)],
     ],
-    ids=["gzip", "as Windows saves it", "unsorted, with a cancelled job", "in parts", "whole and in parts"],
+    ids=["gzip", "as Windows saves it", "unsorted", "with unstarted jobs", "in parts", "whole and in parts"],
 )
 def test_other_forms_of_a_trace_give_the_same(run, data):
     assert run(data) == run(TWO)
@@ -159,3 +160,18 @@ def test_an_ansible_inventory_is_read_with_its_templates(run, tmp_path):
         run(TWO, "", "-i", "inventory", "--nodes=nodes.json")
     report = run(TWO, "", "-i", "inventory", "--nodes=nodes.json", "--cpus=1000")[1]
     assert (report["workers"], report["cpus"], report["started"]) == (4, 1116, 1)
+
+
+def test_like_jobs_are_refused_alike_but_the_waiting_limit_counts_each(run):
+    trace = [line(time, 100, cpus) for time in (0, 1, 2, 500) for cpus in (4, 5)]
+    report = run(trace, "roost_limits: {max_waiting: 1}")
+    assert (report["started"], list(report["refused"].values())) == (3, [4, 1])
+    assert "wide enough for 4 of the jobs; --split" in run.said.err
+
+
+def test_two_sites_with_long_names_stand_in_columns(run, tmp_path, capsys):
+    run(TWO)
+    (tmp_path / (long := f"{'s' * 60}.yml")).write_text("roost_cpus: 6")
+    simulate([f"--config={long}", "--config=site.yml", "--workers=1", "trace"])
+    names, _, cpus, *_ = capsys.readouterr().out.splitlines()
+    assert names.index("site.yml") == cpus.index("4")

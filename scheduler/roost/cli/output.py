@@ -25,14 +25,15 @@ def state_and_reason(jobs: Jobs) -> str:
 def table(
     header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "", optional: Collection[str] = ()
 ) -> None:
-    """An `optional` column is left out if it holds only dashes."""
+    """An `optional` column is left out if it holds only dashes. In a listing, one long cell widens no other row."""
+    widest = 40 if header else 100
     lines = (
         [header, *([printable(cell) for cell in row] for row in rows)]
         if header
         else [[*map(printable, r)] for r in rows]
     )
     layout = indent + "  ".join(
-        f"{{{number}:{min(max(map(len, column)), 40)}}}"
+        f"{{{number}:{min(max(map(len, column)), widest)}}}"
         for number, column in enumerate(zip(*lines, strict=True))
         if column[0] not in optional or any(cell != "-" for cell in column[1:])
     )

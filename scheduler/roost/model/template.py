@@ -48,5 +48,5 @@ def _fill(value: Any, values: Mapping[str, str]) -> Any:
     if isinstance(value, dict):
         return {_fill(key, values): _fill(item, values) for key, item in value.items()}
     if isinstance(value, Struct):
-        return type(value)(*[_fill(item, values) for item in structs.astuple(value)])
+        return type(value)(*[item and _fill(item, values) for item in structs.astuple(value)])
     return value

@@ -8,7 +8,7 @@ from itertools import count
 from math import inf
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from roost.config.settings import HeadSettings
 from roost.core import vetting
@@ -16,7 +16,7 @@ from roost.core.admission import admit
 from roost.core.ledger import Entry
 from roost.core.scheduler import Scheduler
 from roost.model.errors import RoostError
-from roost.model.job import Caller, Outcome, Submission, Usage
+from roost.model.job import Caller, Jobs, Outcome, State, Submission, Usage
 from roost.model.node import Machine
 from roost.model.orders import Continue, Order, Start, Stop, Suspend
 from roost.model.spec import Chunk, JobArray, JobSpec
@@ -26,6 +26,7 @@ from roost.simulate.tally import Tally
 _HOST = "submit"
 _STARTS_PER_ROUND = 500
 _TICK_SECONDS = 60
+_MOST_VERDICTS = 1 << 14
 
 
 class Site(NamedTuple):
@@ -75,6 +76,8 @@ class _Replay:
         #: A time, the event's number, and a submission.
         self._ends: list[tuple[float, int, int]] = []
         self._numbers = count()
+        #: By owner and request: the job as it was admitted, or why it was not. Neither changes in a replay.
+        self._verdicts: dict[tuple[Caller, bytes], list[JobArray] | str] = {}
 
     def run(self, jobs: Iterable[Job], seconds: float) -> Tally:
         scheduler, tally, ends = self._scheduler, self._tally, self._ends
@@ -113,23 +116,38 @@ class _Replay:
 
     def _submit(self, job: Job) -> None:
         scheduler, owner = self._scheduler, job.owner.user
-        submission = Submission(
-            scheduler.ledger.next_id(), owner, _HOST, job.submitted, [JobArray(job.spec)], owner
-        )
+        number = scheduler.ledger.next_id()
+        if isinstance(verdict := self._verdict(number, job), str):
+            self._tally.refuse(verdict)
+            return
+        entry = Entry(Submission(number, owner, _HOST, job.submitted, verdict, owner))
+        entry.ranges.append(Jobs(number, 0, 1, 0, State.WAITING, job.submitted))
         try:
-            entry = self._admit(submission, job)
-            list(vetting.vet(scheduler.moves, entry, None, job.submitted))
+            vetting.check_room(scheduler.moves, entry)
         except RoostError as error:
             self._tally.refuse(str(error))
             return
         scheduler.submit(entry)
         spec = entry.submission.arrays[0].spec
-        run = self._runs[submission.id] = _Run(job, self._tally.party(spec.group, owner), spec.chunks[0])
+        run = self._runs[number] = _Run(job, self._tally.party(spec.group, owner), spec.chunks[0])
         self._tally.wait(run.party, run.request, 1)
 
-    def _admit(self, submission: Submission, job: Job) -> Entry:
+    def _verdict(self, number: int, job: Job) -> list[JobArray] | str:
+        if (key := (job.owner, msgpack.encode(job.spec))) not in self._verdicts:
+            if len(self._verdicts) == _MOST_VERDICTS:
+                self._verdicts.clear()
+            try:
+                entry = self._admit(number, job)
+                list(vetting.feasibility(self._scheduler.moves, entry, entry.ranges, job.submitted))
+                self._verdicts[key] = entry.submission.arrays
+            except RoostError as error:
+                self._verdicts[key] = str(error)
+        return self._verdicts[key]
+
+    def _admit(self, number: int, job: Job) -> Entry:
         """A job may have any group and queue that it names. Only without trust do its Unix groups choose one."""
-        rules = self._scheduler.board.rules
+        rules, owner = self._scheduler.board.rules, job.owner.user
+        submission = Submission(number, owner, _HOST, job.submitted, [JobArray(job.spec)], owner)
         if not job.spec.group:
             with suppress(RoostError):
                 return admit(submission, rules, job.owner)

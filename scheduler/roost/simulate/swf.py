@@ -15,6 +15,7 @@ _FIELDS = 18
 _START = re.compile(r"(?i)\s*;\s*UnixStartTime\s*:\s*([1-9][0-9]{0,10})\b")
 #: The statuses of a line that is one part of a preempted job.
 _PARTS = (2, 3, 4)
+_CANCELLED = 5
 #: Where a trace without UnixStartTime begins.
 _EPOCH = 10**9
 _LARGEST = 10**11
@@ -37,7 +38,7 @@ def read(lines: Iterable[str], file: str) -> tuple[list[Job], int]:
         cpus = int(asked if asked >= 1 else given)
         if status in _PARTS and job in parted:
             parted[job].seconds += max(ran, 0)
-        elif ran < 0 or cpus < 1 or submitted < 0:
+        elif ran < 0 or cpus < 1 or submitted < 0 or (not ran and (status == _CANCELLED or given < 1)):
             left_out += 1
         else:
             request = spec(min(cpus, 10**9), max(memory, 0), max(round(walltime), 0), int(group), int(queue))

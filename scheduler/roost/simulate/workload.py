@@ -98,6 +98,8 @@ def on_site(
     queues = {name: name for name, queue in settings.queues.items() if not queue.is_routed}
     queues |= _known(wishes.queues, list(settings.queues), site, note)
     widest = max(machine.total.cpus for machine in site.machines.values())
+    if not wishes.split and (wide := sum(job.spec.chunks[0].cpus > widest for job in workload.jobs)):
+        note(f"{site.name}: no worker is wide enough for {wide:,} of the jobs; --split cuts them into parts")
     for job in workload.jobs:
         spec = job.spec
         spec = replace(spec, group=groups.get(spec.group, ""), queue=queues.get(spec.queue, ""))
