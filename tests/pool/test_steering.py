@@ -223,3 +223,56 @@ def test_a_changed_walltime_holds_without_the_worker(make_pool, shared):
 def test_a_job_that_runs_out_is_retried_with_more(pool, limit, script):
     job = pool.finish(pool.submit(script, f"--{limit}=100MB", f"--retry-{limit}=150MB,400MB"))
     assert (job["state"], job["attempts"], job["request"][limit]) == ("completed", 3, 400 << 20)
+
+
+def test_retries_with_no_more_are_refused(pool):
+    for options in (("--memory=1GB", "--retry-memory=500MB"), ("--retry-disk=2GB,1GB",)):
+        assert "must be larger" in pool.roost("submit", *options, "/bin/true", check=False).stderr
+
+
+def test_a_small_disk_can_be_raised_to_20gb_for_each_cpu(make_pool, shared):
+    pool = make_pool({"roost_disk": "4TB"}, "--cpus=3")
+    script = f"{gate('go')}; df -BG --output=avail /tmp | tail -1 >free"
+    id = start(pool, shared, script, "--cpus=3", "--disk=10MB")
+    assert "can grow only to 6" in pool.roost("edit", id, "--disk=100GB", check=False).stderr
+    assert pool.roost("edit", id, "--disk=60GB").stdout == f"Changed 1 job ({id}).\n"
+    (shared / "go").touch()
+    assert (pool.finish(id)["state"], (shared / "free").read_text().strip()) == ("completed", "61G")
+    sizes = [image.stat().st_size >> 30 for image in (pool.folder / "worker/volumes").iterdir()]
+    assert max(sizes) < 1700  # That for a core's share has 256GB of ballast, not all the worker's disk.
+
+
+def test_a_suspended_run_outlives_the_daemons_and_can_be_interrupted(make_pool, user1, shared):
+    pool = make_pool(QUEUES, "--cpus=2", "--memory=2GB")
+    patient, hasty = (
+        pool.popen("run", "--queue=guest", "sh", "-c", f"{gate('go')}; exit 3", user=user1, cwd=shared)
+        for _ in range(2)
+    )
+    with patient, hasty:
+        try:
+            assert patient.stdout.readline() == hasty.stdout.readline() == "at go\n"
+            start(pool, shared, gate("go"), "--queue=owner", "--cpus=2")
+            hasty.send_signal(signal.SIGINT)
+            assert hasty.wait(30) == -signal.SIGINT
+            pool.kill("worker")
+            pool.kill("head")
+            assert sorted(job["state"] for job in pool.jobs("--all")) == ["running", "suspended"]
+        finally:
+            (shared / "go").touch()
+        assert patient.wait(60) == 3
+    pool.stop()
+    assert (pool.processes(), pool.cgroups()) == ([], [])
+    until(lambda: not pool.loop_devices(), "the loop devices to go")
+
+
+def test_a_job_that_is_suspended_before_its_program_starts_can_be_cancelled(make_pool, shared):
+    prologue = f'[ "$ROOST_JOB_ID" != 1.0 ] || {{ cd {shared}; touch began; {gate("ready")}; }}'
+    cpus = f"--cpus={os.cpu_count() + 1}"  # Too many to pin.
+    pool = make_pool(QUEUES | {"roost_prologue": prologue}, cpus, "--memory=2GB")
+    guest = pool.submit("touch ran", "--queue=guest", cpus, cwd=shared)
+    until((shared / "began").exists, "the prologue")
+    start(pool, shared, gate("never"), "--queue=owner")
+    (shared / "ready").touch()
+    until(lambda: "\nholding " in (pool.folder / f"worker/attempts/{guest}.0.1").read_text(), "its volume")
+    pool.roost("cancel", guest)
+    assert (pool.finish(guest)["state"], (shared / "ran").exists()) == ("cancelled", False)

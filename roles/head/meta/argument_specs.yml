@@ -48,11 +48,11 @@ argument_specs:
       roost_default_memory:
         type: raw
         description: 'Memory per core for a job that asks for none. Default: a core''s share
-          of its worker.'
+          of its worker, or half of that where jobs can be suspended.'
       roost_default_disk:
         type: raw
         description: 'Disk per core for a job that asks for none. Default: a core''s share of
-          its worker.'
+          its worker, or half of that where jobs can be suspended.'
       roost_default_walltime:
         type: raw
         description: 'Walltime of a job that asks for none. Default: no limit.'

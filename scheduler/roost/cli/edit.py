@@ -12,7 +12,7 @@ _EXAMPLES = """\
   roost edit --constraint 'Owner == "user1" && JobStatus == 2' --memory 8GB
 
 You can change anything here of your waiting and held jobs. Operators can also change the memory,
-disk and walltime of running ones. An empty value, as in --licence '', takes a request away."""
+disk and walltime of running ones. An empty name or expression, as in --licence '', takes it away."""
 
 
 def edit(arguments: list[str]) -> int:
@@ -42,7 +42,7 @@ def _edit(client: Client, change: Edit, job: JobId | None, constraint: str) -> i
         complain(str(error))
         return 1
     if edited.changed:
-        print(f"Changed {edited.changed:,} job{'s' * (edited.changed != 1)}{f' of {job}' if job else ''}.")
+        print(f"Changed {edited.changed:,} job{'s' * (edited.changed != 1)}{f' ({job})' if job else ''}.")
     for reason in edited.reasons:
         complain(reason)
     if edited.refused > len(edited.reasons):

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -91,6 +92,10 @@ def _translate(given: argparse.Namespace) -> list[JobArray]:
 
 def _with_options(spec: JobSpec, given: argparse.Namespace) -> JobSpec:
     spec = options.with_job_options(spec, given)
+    for limit in ("memory", "disk"):
+        sizes = getattr(spec.chunks[0], limit), *(getattr(given, f"retry_{limit}") or ())
+        if any(later <= earlier for earlier, later in pairwise(sizes)):
+            raise RoostError(f"each size of --retry-{limit} must be larger than the request before it")
     return replace(
         spec,
         hold=given.hold or spec.hold,

@@ -24,6 +24,8 @@ Mechanism = Literal[
     "memory", "cpu", "pinning", "processes", "pid_namespace", "private_tmp", "disk", "devices"
 ]
 
+_SHARE = "a core's share of its worker, or half of that where jobs can be suspended"
+
 
 class HeadSettings(PolicySettings, frozen=True):
     operators: Annotated[
@@ -31,11 +33,11 @@ class HeadSettings(PolicySettings, frozen=True):
     ] = ()
     default_memory: Annotated[
         Size | None,
-        doc("Memory per core for a job that asks for none. Default: a core's share of its worker."),
+        doc(f"Memory per core for a job that asks for none. Default: {_SHARE}."),
     ] = None
     default_disk: Annotated[
         Size | None,
-        doc("Disk per core for a job that asks for none. Default: a core's share of its worker."),
+        doc(f"Disk per core for a job that asks for none. Default: {_SHARE}."),
     ] = None
     default_walltime: Annotated[
         Duration | None, doc("Walltime of a job that asks for none. Default: no limit.")

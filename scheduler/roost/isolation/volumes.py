@@ -8,8 +8,10 @@ from collections.abc import Collection
 from roost.isolation.volume import Image, Volume, discard
 from roost.model.units import GIB, MIB
 
-#: An image is this much larger than its quota, and no smaller than this, so that a running job's quota can be raised.
-_HEADROOM, _LEAST_ROOM = 8, 16 * GIB
+#: A running job's quota can be raised to this for each CPU, or else by this factor, as far as its image allows.
+_ROOM_PER_CPU, _HEADROOM = 20 * GIB, 8
+#: The factor adds no more than this. Ballast costs 0.6 ms for each GB up to here, and 3 ms at 4TB.
+_MOST_BALLAST = 256 * GIB
 _IDLE_SECONDS = 600
 
 
@@ -21,22 +23,21 @@ class Volumes:
         self._quotas = quotas
         #: With the time at which each became idle, oldest first.
         self._idle: dict[Volume, float] = {}
-        #: With the quota that each needs, oldest first.
+        #: With the size of image that each needs, oldest first.
         self._waiting: dict[asyncio.Future[Volume], int] = {}
         self._maker: asyncio.Task[None] | None = None
 
-    async def take(self, quota: int) -> Volume:
+    async def take(self, quota: int, cpus: int) -> Volume:
         """An idle volume, or else the first that is made or given back."""
-        suitable = [volume for volume in reversed(self._idle) if self._suits(volume, quota)]
-        if suitable:
-            volume = next((v for v in suitable if not isinstance(v, Image) or v.quota == quota), suitable[0])
+        size = self._size_for(quota, cpus)
+        if volume := self._best_idle(quota, size):
             del self._idle[volume]
         elif not self._quotas:
             os.mkdir(path := self._new_path())
             os.chmod(path, 0o711)
             volume = Volume(path)
         else:
-            self._waiting[ready := asyncio.get_running_loop().create_future()] = quota
+            self._waiting[ready := asyncio.get_running_loop().create_future()] = size
             if self._maker is None or self._maker.done():
                 self._maker = asyncio.create_task(self._make())
             volume = await ready
@@ -76,19 +77,28 @@ class Volumes:
         await asyncio.gather(*(asyncio.to_thread(volume.destroy) for volume in self._idle))
         self._idle.clear()
 
-    def _size_for(self, quota: int) -> int:
-        room = max(min(max(1 << (_HEADROOM * quota - 1).bit_length(), _LEAST_ROOM), self._total), quota)
+    def _size_for(self, quota: int, cpus: int) -> int:
+        wanted = min(_HEADROOM * quota, quota + _MOST_BALLAST)
+        steps = max(cpus, -(-wanted // _ROOM_PER_CPU))  # With few sizes, more images are reused.
+        room = max(min(steps * _ROOM_PER_CPU, self._total), quota)
         return (room + room // 32 + 64 * MIB) // MIB * MIB  # With ext4's own tables and reserve.
 
-    def _suits(self, volume: Volume, quota: int) -> bool:
-        return not isinstance(volume, Image) or volume.size >= self._size_for(quota)
+    def _best_idle(self, quota: int, size: int) -> Volume | None:
+        """The latest that suits, and if possible one that has the quota already."""
+        found = None
+        for volume in reversed(self._idle):
+            if _suits(volume, size):
+                if not isinstance(volume, Image) or volume.quota == quota:
+                    return volume
+                found = found or volume
+        return found
 
     def _new_path(self) -> str:
         return f"{self._folder}/volume-{os.urandom(6).hex()}"
 
     def _offer(self, volume: Volume) -> None:
-        for ready, quota in self._waiting.items():
-            if not ready.done() and self._suits(volume, quota):
+        for ready, size in self._waiting.items():
+            if not ready.done() and _suits(volume, size):
                 del self._waiting[ready]
                 ready.set_result(volume)
                 return
@@ -97,12 +107,17 @@ class Volumes:
     async def _make(self) -> None:
         """One at a time: with short jobs, most of those waiting are served sooner by a volume given back."""
         while self._waiting:
-            ready, quota = next(iter(self._waiting.items()))
+            ready, size = next(iter(self._waiting.items()))
             if ready.done():
                 del self._waiting[ready]
                 continue
             try:
-                self._offer(await asyncio.to_thread(Image.make, self._new_path(), self._size_for(quota)))
+                self._offer(await asyncio.to_thread(Image.make, self._new_path(), size))
             except OSError as error:
                 if not ready.done():
                     ready.set_exception(error)
+
+
+def _suits(volume: Volume, size: int) -> bool:
+    """A new image is ready sooner than one that is much too large."""
+    return not isinstance(volume, Image) or size <= volume.size <= size + _MOST_BALLAST

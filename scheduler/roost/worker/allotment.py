@@ -60,6 +60,11 @@ class Allotment:
         return self._lock.locked()
 
     @property
+    def may_wait(self) -> bool:
+        """Whether other attempts can hold up `confine`. A suspension does so only until `wind_down`."""
+        return bool(self._cores_needed or self._order.grant.gpus)
+
+    @property
     def elapsed(self) -> float:
         """Seconds for which it has run; zero after a reboot."""
         return self.clock.elapsed(holding.began) if (holding := self._confined) else 0
@@ -74,7 +79,7 @@ class Allotment:
         node = self._node
         async with self._lock:
             self.holding = Holding(node.boot, "", "", node.hierarchy.cgroup(f"job-{self._order.attempt}"))
-            volume = self.volume = await node.volumes.take(self.terms.disk)
+            volume = self.volume = await node.volumes.take(self.terms.disk, self._order.grant.cpus)
             self.holding = replace(self.holding, volume=volume.path, device=volume.device, room=volume.room)
             self._record.write("holding", self.holding)
         return volume
@@ -136,7 +141,7 @@ class Allotment:
         self._cancel_continuing()
         if self.clock.is_suspended:
             self._turn_clock()
-            self._may_run.set()
+        self._may_run.set()
 
     async def resize(self, terms: Terms) -> None:
         """Raises RoostError, with the cause, if the terms stay as they were."""

@@ -152,7 +152,8 @@ class Attempt:
         exempt = node.settings.no_pid_namespace_groups
         apart = "pid_namespace" in node.enforced
         apart = apart and not (exempt and not (await accounts.group_ids(exempt)).isdisjoint(account.groups))
-        holding = await self._unless_stopped(self.allotment.confine())
+        confining = self.allotment.confine()
+        holding = await (self._unless_stopped(confining) if self.allotment.may_wait else confining)
         if self._stopping.is_set():
             raise _Stopped
         request = launch.request(

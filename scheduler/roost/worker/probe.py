@@ -18,7 +18,7 @@ async def probe(node: Node) -> None:
     """Also leaves both fork servers warm, and a volume ready for a job that requests nothing."""
     share = grant_on(Chunk(), node.machine())
     try:
-        volume = await node.volumes.take(share.disk)
+        volume = await node.volumes.take(share.disk, share.cpus)
     except OSError as error:
         raise cannot_enforce("disk", f"a volume needs loop devices and mkfs.ext4: {error}") from None
     account = await accounts.account(accounts.user_name(os.geteuid()))
