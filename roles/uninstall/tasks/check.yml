@@ -1,5 +1,5 @@
 ---
-- name: See which daemons run
+- name: See which daemons run  # noqa: command-instead-of-module
   ansible.builtin.command: systemctl is-active roost-head roost-worker
   register: __roost_active
   check_mode: false
