@@ -144,8 +144,12 @@ def test_a_reservation_is_for_its_users_and_outlives_the_head(make_pool, user1, 
     why = pool.roost("why", outsider).stdout
     assert "every suitable worker is reserved for course" in why
     assert ", in 59m" in why
+    held = pool.submit("true", "--reservation=course", "--hold", user=user1)
     pool.roost("reserve", "course", "--remove")
     pool.roost("wait", outsider)
+    pool.roost(*asked[:-1], f"root,{user2.pw_name}")
+    assert "may not use reservation" in pool.roost("release", held, user=user1, check=False).stderr
+    pool.roost("run", "--reservation=course", "true", user=user2)
 
 
 def test_a_user_who_may_no_longer_submit_can_still_cancel(make_pool, user1, user2):
@@ -178,3 +182,6 @@ def test_a_job_is_refused_if_its_owner_has_no_account_on_any_worker(make_pool, u
     reload(pool, lambda config: config["settings"].update(roost_min_uid=1))
     done = pool.roost("run", "true", user=user1, check=False)
     assert f"cannot run: no suitable worker can run jobs of {user1.pw_name}" in done.stderr
+    (pool.cwd / "two.sub").write_text("executable = /bin/true\nhold = true\nqueue\nhold = false\nqueue\n")
+    done = pool.roost("submit", "two.sub", user=user1, check=False)
+    assert "job 1 of the submission cannot run: no suitable worker can run jobs of" in done.stderr

@@ -79,9 +79,7 @@ class World(Site):
             "priority": choice([0, 0, 1]),
         } | spec
         with suppress(RoostError):  # It could never run.
-            id = self.submit(vet=True, **asked)
-            if not chunk.memory and chunk.cpus >= 4 and asked["owner"] == "bo":  # It may pass his limit.
-                self.scheduler.control("cancel", JobId(id), "", self.now)
+            self.submit(vet=True, **asked)
 
     def settle(self):
         self.starts()
@@ -188,7 +186,7 @@ class World(Site):
             case 2:
                 self.edit(id, by="root", **choice([{"memory": 3 * GIB}, {"priority": 5}, {"cpus": 2}]))
             case 3:
-                self.reload(**POLICY, half_life="1d", lease=self.random.randint(100, 999))
+                self.reload(**POLICY, half_life=choice(["1d", "2d"]), lease=self.random.randint(100, 999))
             case 4:
                 self.restart()
             case 5:
@@ -260,14 +258,14 @@ def test_backfill_never_delays_a_reservation(seed):
 @pytest.mark.parametrize("seed", SEEDS[:24])
 @pytest.mark.parametrize("walltime", [0, 50])
 def test_no_job_starves_under_an_endless_stream_of_small_ones(seed, walltime):
-    world = World(seed)
-    small = {"chunks": (Chunk(1, GIB, GIB),), "queue": "frozen", "walltime": walltime}
+    world, queue = World(seed), ("frozen", "owners")[seed % 2]
+    small = {"chunks": (Chunk(1, GIB, GIB),), "queue": queue, "walltime": walltime}
     for owner in ("ann", "bo", "cy", "dee"):
         world.submit(10**6, owner, priority=-1, **small)
         world.submit(10**6, owner, priority=-1, licences=(("matlab", 1),), **small)
     world.pass_time(30)
     for _ in range(8):
-        world.submit_any(queues=("frozen",), count=1)
+        world.submit_any(queues=(queue,), count=1)
     while len(world.scheduler.ledger.entries) > 8:
         world.pass_time(20)
         assert world.now < 3000, [world.why(id).reason for id in list(world.scheduler.ledger.entries)[8:]]

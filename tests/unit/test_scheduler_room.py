@@ -7,7 +7,7 @@ from roost.model.errors import RoostError
 from roost.model.job import JobId, Outcome, State
 from roost.model.node import Pause, Reservation, Scope
 from roost.model.orders import Continue, Start, Stop, Suspend
-from roost.model.spec import Chunk
+from roost.model.spec import Chunk, ExitPolicy
 from roost.model.units import GIB
 from roost.policy import elastic
 
@@ -236,3 +236,77 @@ def test_which_absent_nodes_are_wanted_and_since_when_a_node_is_idle():
     site.now = 9
     site.end(2)
     assert (node.idle_since, elastic.wanted(site.scheduler.board, site.machines, 9)) == (9, [])
+
+
+OWNED = {"guests": {}, "owners": {"priority": 1, "preempts": ["guests"]}, "urgent": {"priority": 2}}
+
+
+@pytest.mark.parametrize("large", [{"cpus": 4}, {"licences": (("matlab", 4),)}])
+def test_an_owners_large_job_is_not_passed_for_ever_by_small_ones(large):
+    site = Site({"queues": OWNED, "licences": {"matlab": 4}}, a=machine(4))
+    small = {"queue": "owners", "licences": (("matlab", 1),)}
+    running = site.submit(4, **small)
+    site.starts()
+    first, _ = site.submit(queue="owners", **large), site.submit(100, **small)
+    for index in range(4):
+        assert site.ids() == []
+        site.end(running, index)
+    assert site.ids() == [first]
+
+
+@pytest.mark.parametrize("draining", [0, 1])
+def test_a_queue_that_preempts_does_not_pass_one_of_a_higher_priority(draining):
+    site = Site({"queues": OWNED, "max_draining": draining}, a=machine())
+    running = site.submit(queue="owners")
+    site.starts()
+    _, urgent = site.submit(queue="owners"), site.submit(queue="urgent")
+    site.starts()
+    site.end(running)
+    assert site.ids() == [urgent]
+
+
+def test_a_job_that_is_retried_after_its_reservation_is_held():
+    site = Site(a=machine())
+    site.scheduler.calendar.set("course", Reservation(0, 100, ("a",), ("ann",)), 0)
+    id = site.submit(reservation="course", on_exit=ExitPolicy(retries=1))
+    site.starts()
+    site.now = 101
+    site.starts()
+    site.end(id, outcome=Outcome("exited", 1))
+    assert (site.job(id).state, site.job(id).reason) == (State.HELD, "its reservation course is over")
+
+
+def test_why_names_the_reservation_that_is_in_the_way():
+    site = Site(a=machine())
+    site.scheduler.calendar.set("course", Reservation(0, 7200, ("a",), ("ann",)), 0)
+    site.scheduler.calendar.set("repair", Reservation(7200, 9000, ("a",)), 0)
+    id = site.submit(reservation="course", walltime=7201)
+    assert site.ids() == []
+    assert site.why(id).reason == "it might not end before reservation repair starts, in 2h"
+
+
+def test_why_does_not_count_a_job_that_a_node_is_kept_for_as_running():
+    site = Site({"user_limits": {"ann": {"max_running": 1}}}, a=machine(2))
+    site.submit(owner="bo")
+    site.starts()
+    site.submit(cpus=2)
+    site.submit(owner="cy")
+    id = site.submit()
+    assert site.ids() == []
+    assert site.why(id).reason.endswith("what is left is kept for a job that comes first")
+
+
+def test_an_estimate_from_a_sample_counts_the_whole_site():
+    site = Site(**{f"n{number}": machine(1000) for number in range(1200)})
+    id = site.submit(12_000, cpus=1000, walltime=100)
+    site.starts()
+    assert [site.why(id, index).start for index in (1200, 6000, 11_999)] == [100, 500, 900]
+
+
+def test_the_inventorys_reservations_come_and_go_with_a_reload():
+    site = Site(a=machine())
+    site.reload(reservations={"repair": {"start": "1970-01-01T00:00Z", "end": "1970-01-02T00:00Z"}})
+    id = site.submit()
+    assert site.ids() == []
+    site.reload()
+    assert site.ids() == [id]

@@ -248,6 +248,7 @@ def test_cancelled_jobs_make_room_among_the_waiting():
         ({"queues": {"a": {"preempts": ["b"]}, "b": {}}}, "a: it preempts b, so it needs a higher priority"),
         ({"queues": {"a": {"requirements": "x =="}}}, "a: requirements is not a valid expression"),
         ({"queues": {"a": {"nodes": ["wn[3:1]"]}}}, "a: nodes:"),
+        ({"queues": {"a": {"nodes": ["wn1,wn2"]}}}, "a: nodes:"),
         ({"queues": {"a": {"groups": ["atlsa"]}}, "groups": {"atlas": {}}}, "did you mean atlas"),
         ({"queues": {"a": {"max_waltime": "1h"}}}, "max_waltime"),
         ({"groups": {"a": {"groups": {"b/c": {}}}}}, "'b/c' is not a name"),
@@ -279,3 +280,28 @@ def test_the_inventory_alone_tells_whether_a_worker_could_serve_a_queue():
     assert served("wn09", speed=3) == ["named", "fast", "arm"]
     assert served("wn10", Arch="X86_64") == []
     assert served("wn05", speed=3) == ["kept"]
+
+
+@pytest.mark.parametrize("default", [{}, {"default_memory": "2GB"}])
+def test_no_default_size_keeps_a_job_waiting_for_ever_at_a_limit(default):
+    site = Site({"limits": {"max_running_memory": "3GB"}, **default}, a=machine(4))
+    site.submit(cpus=4, vet=True)
+    assert [order.grant.memory for _, order in site.starts()] == [3 * GIB]
+
+
+@pytest.mark.parametrize(
+    ("other", "advice"),
+    [({}, "it would start now in queue b"), ({"max_memory": "1GB"}, ""), ({"max_running": 0}, "")],
+)
+def test_advice_names_only_a_queue_that_would_start_the_job(other, advice):
+    site = Site({"queues": {"a": {"nodes": ["a"]}, "b": {"nodes": ["b"], **other}}}, a=machine(), b=machine())
+    id = site.submit(2, queue="a", chunks=(Chunk(1, 4 * GIB),))
+    site.starts()
+    assert site.why(id, 1).advice == advice
+
+
+def test_an_operator_routes_a_job_by_its_owners_rights():
+    site = Site({"queues": {"all": {}, "bos": {"users": ["bo"], "routed": True, "priority": 1}}}, a=machine())
+    ids = [site.submit(owner=owner, queue="all") for owner in ("ann", "bo")]
+    site.edit(constraint="true", by="root", queue="")
+    assert [site.spec(id).queue for id in ids] == ["all", "bos"]

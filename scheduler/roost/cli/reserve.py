@@ -2,7 +2,6 @@
 
 import argparse
 import time
-from datetime import datetime
 
 from msgspec import structs
 
@@ -10,7 +9,7 @@ from roost.cli import options, output
 from roost.client.api import Client
 from roost.model.errors import RoostError
 from roost.model.node import Reservation
-from roost.model.units import parse_duration
+from roost.model.units import parse_duration, parse_time
 
 _EXAMPLES = """\
   roost reserve
@@ -30,7 +29,7 @@ def reserve(arguments: list[str]) -> int:
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--end", type=_moment, metavar="WHEN")
     length.add_argument("--duration", type=options.duration, metavar="TIME")
-    add("--user", action="append", default=[], metavar="NAME", help="who may use it; may be repeated")
+    add("--user", action="append", default=[], metavar="NAME", help="who may use it, with commas")
     add("--unix-group", action="append", default=[], metavar="NAME", help="likewise")
     add("--reason", default="", help="shown in listings")
     add("--requeue", action="store_true", help="even if running jobs must be queued again when it starts")
@@ -53,8 +52,8 @@ def _moment(text: str) -> float:
     try:
         if text == "now" or text.startswith("+"):
             return time.time() + (0 if text == "now" else parse_duration(text[1:]))
-        return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError, RoostError):
+        return parse_time(text)
+    except RoostError:
         raise argparse.ArgumentTypeError(
             f"{text!r} is not a time; write it like '2030-03-04 09:00' or +2h"
         ) from None
@@ -62,9 +61,14 @@ def _moment(text: str) -> float:
 
 def _reservation(given: argparse.Namespace) -> Reservation:
     start = given.start or time.time()
-    nodes = tuple(name.strip() for text in given.nodes for name in text.split(",") if name.strip())
     end = given.end or start + given.duration
-    return Reservation(start, end, nodes, tuple(given.user), tuple(given.unix_group), given.reason)
+    return Reservation(
+        start, end, _names(given.nodes), _names(given.user), _names(given.unix_group), given.reason
+    )
+
+
+def _names(lists: list[str]) -> tuple[str, ...]:
+    return tuple(name.strip() for text in lists for name in text.split(",") if name.strip())
 
 
 def _list(reservations: dict[str, Reservation], *, as_json: bool) -> None:

@@ -15,6 +15,10 @@ class Duration(int):
     """Seconds, written like `2h`."""
 
 
+class Moment(float):
+    """Seconds since the epoch, written like `2030-03-04 09:00`."""
+
+
 def doc(text: str) -> Meta:
     return Meta(description=text)
 

@@ -8,12 +8,18 @@ from typing import Any, TypeVar, cast
 import msgspec
 import yaml
 
-from roost.config.settings import Duration, Size
+from roost.config.base import Duration, Moment, Size
 from roost.model.errors import InputError, RoostError
 from roost.model.text import decode
-from roost.model.units import parse_duration, parse_size
+from roost.model.units import parse_duration, parse_size, parse_time
 
 T = TypeVar("T")
+
+_PARSERS: dict[type, Callable[[str], float]] = {
+    Size: parse_size,
+    Duration: parse_duration,
+    Moment: parse_time,
+}
 
 
 class _Loader(yaml.CSafeLoader):
@@ -59,7 +65,8 @@ def convert(values: object, schema: type[T]) -> T:
     try:
         return _convert(values, schema)
     except msgspec.ValidationError as error:
-        problem, _, where = str(error).partition(" - at `$.")
+        message = re.sub(r".* - at `key` in", "a name must be text, so put it in quotes - at", str(error))
+        problem, _, where = message.partition(" - at `$.")
         where = _with_keys(where.rstrip("`"), values, schema, str(error)).removeprefix("settings").lstrip(".")
         raise RoostError(f"{where}: {problem}" if where else problem) from None
 
@@ -93,16 +100,17 @@ def _with_keys(path: str, values: object, schema: type, error: str) -> str:
     return path
 
 
-def _with_units(wanted: type, value: Any) -> int:
+def _with_units(wanted: type, value: Any) -> Any:
     try:
-        amount = parse_size(str(value)) if wanted is Size else parse_duration(str(value))
+        return wanted(_PARSERS[wanted](str(value)))
     except RoostError as error:
         raise ValueError(str(error)) from None
-    return Size(amount) if wanted is Size else Duration(amount)
 
 
 def _line_of(problem: str, text: str) -> int:
-    """The line of the first variable that the message names."""
-    variable = re.search(r"roost_\w+", problem)
-    found = variable and re.search(rf"\b{variable[0]}\b[\"']?\s*:", text)
-    return text.count("\n", 0, found.start()) + 1 if found else 1
+    """The line of the first variable that the message names, or of the key that it names within that."""
+    at, place = 0, re.search(r"roost_\w+(?:[\w.-]+|: [\w./-]+(?=:))?", problem)
+    for key in re.findall(r"\w+", place[0]) + re.findall(r"unknown field `(\w+)`", problem) if place else ():
+        if found := re.compile(rf"\b{key}[\"']?\s*:").search(text, at):
+            at = found.end()
+    return text.count("\n", 0, at) + 1

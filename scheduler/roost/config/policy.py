@@ -4,14 +4,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from roost import classad
-from roost.config.base import Duration, Settings, Size, doc, refuse_zero
+from roost.config.base import Duration, Moment, Settings, Size, doc, refuse_zero
 from roost.model.errors import RoostError, did_you_mean
 from roost.model.hostlist import host_list
 from roost.model.node import Property
@@ -123,8 +122,8 @@ class Weights(Part, frozen=True, kw_only=True):
 class PlannedReservation(Part, frozen=True, kw_only=True):
     """Without users or Unix groups it is for maintenance."""
 
-    start: datetime
-    end: datetime
+    start: Moment
+    end: Moment
     nodes: tuple[str, ...] = ("*",)
     users: tuple[str, ...] = ()
     unix_groups: tuple[str, ...] = ()
@@ -216,7 +215,7 @@ def _problems(settings: PolicySettings) -> Iterator[str]:
     for user, limits in settings.user_limits.items():
         yield from (f"roost_user_limits: {user}: {problem}" for problem in _of_limits(limits))
     for name, planned in settings.reservations.items():
-        if planned.end.timestamp() <= planned.start.timestamp():
+        if planned.end <= planned.start:
             yield f"roost_reservations: {name}: it must end after it starts"
         yield from (f"roost_reservations: {name}: {problem}" for problem in _of_nodes(planned.nodes))
 

@@ -186,6 +186,7 @@ class Attempts:
             self.leave_node(jobs, trigger, now, reason, edit=more.after(jobs.edit))
         else:
             self.leave_node(jobs, trigger, now, reason)
+        self._moves.hold_if_unreserved(jobs, now)
 
     def _vanished(self, jobs: Jobs, now: float) -> None:
         """The node is back without the attempt, so it is certainly not running there."""

@@ -23,9 +23,7 @@ class Calendar:
 
     def planned(self) -> dict[str, Reservation]:
         return {
-            name: Reservation(
-                p.start.timestamp(), p.end.timestamp(), p.nodes, p.users, p.unix_groups, p.reason
-            )
+            name: Reservation(float(p.start), float(p.end), p.nodes, p.users, p.unix_groups, p.reason)
             for name, p in self._moves.board.rules.settings.reservations.items()
         }
 
@@ -60,9 +58,8 @@ class Calendar:
                 self._attempts.evict(jobs, f"reservation {name} has begun", now)
         if any(demand.reservation not in ("", *current) for demand in board.shapes.by_demand):
             for line in board.backlog.lines():
-                if (name := line.shape.demand.reservation) and name not in current:
-                    for jobs in board.backlog.members(line).values():
-                        moves.move(jobs, "hold", now, f"its reservation {name} is over")
+                for jobs in board.backlog.members(line).values() if line.shape.demand.reservation else ():
+                    moves.hold_if_unreserved(jobs, now)
 
     def _intruders(self, name: str, reservation: Reservation) -> list[Jobs]:
         nodes = host_list(reservation.nodes)

@@ -48,6 +48,12 @@ class Moves:
         self.ledger.record(jobs, trigger, before)
         self.ledger.changes.usage |= self.board.shares.take_records()
 
+    def hold_if_unreserved(self, jobs: Jobs, now: float) -> None:
+        """A job must not wait for a later reservation of the same name, which may be for others."""
+        name = self.spec(jobs).reservation if jobs.state is State.WAITING else ""
+        if name and name not in self.board.reservations:
+            self.move(jobs, "hold", now, f"its reservation {name} is over")
+
     def carve(self, jobs: Jobs, first: int, stop: int) -> Jobs:
         """Give those of the range's jobs a range of their own."""
         if jobs.first < first:

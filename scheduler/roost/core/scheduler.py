@@ -7,6 +7,8 @@ must be told in `orders`; the caller sends those only once the changes are on di
 from collections.abc import Collection, Iterable
 from math import inf
 
+from msgspec.structs import replace
+
 from roost.config.settings import HeadSettings
 from roost.core.attempts import Attempts
 from roost.core.calendar import Calendar
@@ -23,6 +25,11 @@ from roost.policy.placement import Round
 
 #: Expressions over the time or free resources can come true without any node gaining room.
 _RECONSIDER_SECONDS = 10
+#: The settings that nothing on the board is built from, so that a change costs nothing for each job.
+_READ_AFRESH = (
+    *("default_disk", "default_memory", "default_walltime"),
+    *("impossible_jobs", "lease", "min_uid", "operators", "reservations"),
+)
 
 
 class Scheduler:
@@ -62,8 +69,14 @@ class Scheduler:
 
     def configure(self, settings: HeadSettings, workers: Collection[str], now: float) -> None:
         """Take up the inventory. Running jobs go on, whatever it says."""
-        if settings != self.settings:
+        if (
+            replace(settings, **{name: getattr(self.settings, name) for name in _READ_AFRESH})
+            != self.settings
+        ):
             self._rebuild(settings, now)
+        elif settings != self.settings:
+            self.board.rules.settings, self.calendar.next_edge = settings, -inf
+            self.calendar.advance(now)
         fleet = self.board.fleet
         for node in [node for name, node in fleet.nodes.items() if name not in workers]:
             self.board.retire(node)

@@ -25,6 +25,16 @@ def vet(moves: Moves, entry: Entry, caller: Caller | None, now: float) -> Iterat
     yield from feasibility(moves, entry, (jobs for jobs in entry.ranges if jobs.state is State.WAITING), now)
 
 
+def vet_release(
+    moves: Moves, entry: Entry, held: list[Jobs], caller: Caller | None, now: float
+) -> Iterator[str]:
+    """A reservation may have ended meanwhile, and another have taken its name."""
+    for jobs in held:
+        check_reservation(moves, entry.template(jobs), caller)
+        yield ""
+    yield from feasibility(moves, entry, held, now)
+
+
 def check_room(moves: Moves, entry: Entry) -> None:
     owner, arrays = entry.submission.owner, entry.submission.arrays
     check_waiting(

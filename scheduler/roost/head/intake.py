@@ -5,8 +5,6 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from roost.core import vetting
 from roost.core.admission import admit
 from roost.core.ledger import Entry
@@ -17,9 +15,12 @@ from roost.head.engine import Engine
 from roost.model.errors import RoostError
 from roost.model.job import JobId, Jobs, State, Submission
 from roost.model.node import Sharing
+from roost.policy.demand import Demand
 from roost.wire import calls
 
 _REMEMBERED_TOKENS = 20_000
+#: How long one request looks for accounts. A job that it has not come to is held if it starts without one.
+_ACCOUNT_SECONDS = 5
 
 
 class Intake:
@@ -53,8 +54,9 @@ class Intake:
             entry = admit(submission, moves.board.rules, caller)
         else:
             entry = await asyncio.to_thread(admit, submission, moves.board.rules, caller)
+        waiting = [jobs for jobs in entry.ranges if jobs.state is State.WAITING]
         steps = vetting.vet(moves, entry, None if asker.is_operator else caller, submission.submitted)
-        warning = await self._vet(entry, steps, None if is_test else entry.ranges[0])
+        warning = await self._vet(entry, steps, [] if is_test else waiting)
         if key in self._tokens:  # A repeat overtook this request.
             return calls.Submitted(self._tokens[key])
         vetting.check_room(moves, entry)  # Other submissions may have come in meanwhile.
@@ -65,25 +67,33 @@ class Intake:
         self._scheduler.submit(entry)
         return calls.Submitted(submission.id, warning)
 
-    async def check_release(self, job: JobId) -> str:
+    async def check_release(self, asker: Asker, job: JobId) -> str:
         """Returns a warning, or raises RoostError, if one of the held jobs could never run."""
         ledger = self._scheduler.ledger
         held = [jobs for jobs in ledger.find(job) if jobs.state is State.HELD and not jobs.kept]
         if not held:
             return ""
         entry = ledger.entries[job.submission]
-        steps = vetting.feasibility(self._scheduler.moves, entry, held, time.time())
-        return await self._vet(entry, steps, replace(held[0], state=State.WAITING))
+        caller = None if asker.is_operator else asker.caller
+        steps = vetting.vet_release(self._scheduler.moves, entry, held, caller, time.time())
+        return await self._vet(entry, steps, held)
 
-    async def _vet(self, entry: Entry, steps: Iterator[str], first: Jobs | None) -> str:
-        """The owner's account is looked for where the first job could run."""
-        moves = self._scheduler.moves
+    async def _vet(self, entry: Entry, steps: Iterator[str], ranges: list[Jobs]) -> str:
+        """After the steps, the owner's account is looked for where each of the ranges could run."""
+        moves, owner = self._scheduler.moves, entry.submission.owner
         if warnings := await self._engine.in_turns(steps):
             return warnings[0]
-        if first is None or first.state is not State.WAITING:
-            return ""
-        problem = await self._accounts.problem(entry.submission.owner, moves.asks(entry, first)[1])
-        return problem and vetting.refuse_or_warn(moves, entry, first, problem)
+        firsts: dict[Demand, Jobs] = {}
+        await self._engine.in_turns(firsts.setdefault(moves.asks(entry, jobs)[1], jobs) for jobs in ranges)
+        deadline = time.monotonic() + _ACCOUNT_SECONDS
+        for demand, jobs in firsts.items():
+            if problem := await self._accounts.problem(owner, demand):
+                return vetting.refuse_or_warn(moves, entry, jobs, problem)
+            if time.monotonic() > deadline:
+                break
+            if len(firsts) > 1:
+                await asyncio.sleep(0)
+        return ""
 
 
 def _is_quick(submission: Submission) -> bool:

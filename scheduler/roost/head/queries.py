@@ -184,5 +184,7 @@ def _page(asker: Asker, views: list[JobView]) -> calls.JobPage:
 
 
 def _as_seen_by(asker: Asker, view: JobView) -> JobView:
-    """A reason can name the owner's files."""
-    return view if asker.may_control(view.owner) else replace(view, jobs=replace(view.jobs, reason=""))
+    """A reason can name the owner's files, and an edit holds expressions."""
+    if asker.may_control(view.owner):
+        return view
+    return replace(view, jobs=replace(view.jobs, reason="", edit=None))

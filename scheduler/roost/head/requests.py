@@ -177,7 +177,7 @@ class Requests:
         if not asker.is_retired:
             asker.check_control(owner, job)
         if request.action == "release":
-            warning = await self._intake.check_release(job)
+            warning = await self._intake.check_release(asker, job)
         reason = f"{_DONE[request.action]} by {user}"
         changed = self._scheduler.control(request.action, job, reason, time.time())
         if changed and owner != user:

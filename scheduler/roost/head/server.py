@@ -7,6 +7,8 @@ import signal
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec import DecodeError, Raw, msgpack
 
@@ -44,11 +46,20 @@ _from_worker = msgpack.Decoder(Ended | Progress | Health | Leaving | Resized | A
 _from_agent = msgpack.Decoder(Forward | Abandon)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Going through a long queue is much quicker so."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 async def serve(config: HeadConfig) -> None:
-    gc.disable()  # Loading a long queue is several times quicker without it.
-    engine = Engine(config)
-    gc.freeze()
-    gc.enable()
+    with _collector_paused():
+        engine = Engine(config)
+        gc.freeze()
     sys.setswitchinterval(0.001)  # A commit waits this long for the interpreter after each row.
     server = Server(engine)
     try:
@@ -86,7 +97,8 @@ class Server:
         except RoostError as error:
             log.error("keeping the old configuration: %s", error)
             return
-        self._engine.configure(config)
+        with _collector_paused():
+            self._engine.configure(config)
         self._engine.wake()
         for link, (kind, name) in self._sessions.items():
             if self.members.objection(kind, name, tls.peer_certificate(link.stream)):

@@ -31,6 +31,6 @@ def _expand(pattern: str) -> list[str]:
         if not 0 < len(names) * len(numbers) <= _MOST:
             raise RoostError(f"{pattern!r} must stand for 1 to {_MOST:,} names")
         names = [f"{name}{number:0{len(low)}}{text}" for name in names for number in numbers]
-    if "[" in names[0] or "]" in names[0]:
-        raise RoostError(f"{pattern!r} is not a worker's name; write a range like wn[01:32]")
+    if re.search(r"[][,\s]", names[0]):
+        raise RoostError(f"{pattern!r} is not a worker's name; write one name, or a range like wn[01:32]")
     return names

@@ -1,4 +1,4 @@
-"""Sizes and durations as people write them."""
+"""Sizes, durations and times as people write them."""
 
 import re
 
@@ -33,6 +33,16 @@ def parse_duration(text: str) -> int:
     if seconds >= 1 << 40:
         raise RoostError(f"{text!r} is longer than any site will last")
     return seconds
+
+
+def parse_time(text: str) -> float:
+    """Seconds since the epoch at `2030-03-04`, `2030-03-04 09:00` or any ISO time. Without a zone it is local."""
+    from datetime import datetime  # Most commands start quicker without it.
+
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except (ValueError, OverflowError):
+        raise RoostError(f"{text!r} is not a time; write it like '2030-03-04 09:00'") from None
 
 
 def format_size(size: float) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
+from roost.model.spec import JobSpec
 from roost.model.units import MIB, format_duration, format_size
 from roost.policy.board import Board
 from roost.policy.claims import window
@@ -22,16 +23,20 @@ _Way = tuple[int, Callable[[int], Demand], Callable[[int], str]]
 
 def advise(board: Board, demand: Demand, party: Party, now: float, *, at_once: bool) -> str:
     """So that it starts now, or else so that it ever could. Empty if there is no simple way."""
+    owner, group = party.account.user, party.account.group
 
     def works(other: Demand) -> bool:
-        matcher = Matcher(other)
+        spec = JobSpec("", "", chunks=(other.request,), walltime=other.walltime)
+        if other != demand and board.rules.excess(replace(spec, queue=other.queue, group=group), owner):
+            return False
+        matcher, payer = Matcher(other), board.parties.get(owner, group, other.queue)
         kinds = (
             kind
             for kind in board.fleet.kinds.values()
             if (kind.open or not at_once) and matcher.suits(kind, now)
         )
         if at_once:
-            return any(_starts_on(kind, matcher, party, now) for kind in kinds)
+            return any(_starts_on(kind, matcher, payer, now) for kind in kinds)
         return any(
             matcher.rank(n, kind.whole, now) is not None for kind in kinds for n in kind.nodes.values()
         )
@@ -114,11 +119,10 @@ def _others(board: Board, demand: Demand) -> Iterator[tuple[str, Demand]]:
     if demand.needs:
         yield "from a folder that is not shared", replace(demand, needs=())
     for name, queue in board.rules.queues.items():
-        takes = (demand.walltime or _A_YEAR) <= (queue.max_walltime or _A_YEAR)
         if (
             queue.is_open
-            and takes
-            and (queue.min_cpus or 1) <= request.cpus <= (queue.max_cpus or request.cpus)
+            and name not in board.gates.paused_queues
+            and (demand.walltime or not queue.max_walltime)
         ):
             yield f"in queue {name}", replace(demand, queue=name)
     if request.gpus:

@@ -1,17 +1,18 @@
 """When a waiting job may start, if running jobs use all their walltime and nobody else comes first."""
 
+from collections.abc import Iterator
 from itertools import islice
 from math import inf
 
 from roost.policy.board import Board
 from roost.policy.claims import opening, window
-from roost.policy.fleet import Kind, Node, Room, fits
+from roost.policy.fleet import Kind, Node, Room, fits, plus
 from roost.policy.lines import Line
 from roost.policy.matching import is_shut_out
 from roost.policy.quotas import Quota
 
-#: How many workers are looked at.
-_SAMPLE = 1000
+#: About how many cores are looked at.
+_SAMPLE = 10_000
 
 
 def estimate(
@@ -22,7 +23,7 @@ def estimate(
     if ahead < len(claims := board.claims.of(line)):
         when = max(opening(claims[ahead].node, claims[ahead].need)[0], now)
     else:
-        when = _turn(_on_nodes(board, line, ahead + 1, now), ahead, walltime)
+        when = _on_nodes(line, ahead, now)
         when = max(when, _turn(_in_quota(board, *short), ahead, walltime)) if short else when
     return when if when < inf else None
 
@@ -35,17 +36,33 @@ def _turn(openings: list[float], ahead: int, walltime: float) -> float:
     return times[place] + rounds * walltime if rounds else times[place]
 
 
-def _on_nodes(board: Board, line: Line, most: int, now: float) -> list[float]:
+def _on_nodes(line: Line, ahead: int, now: float) -> float:
+    """On a large site, a sample of the workers takes its part of the jobs ahead."""
     shape, times = line.shape, []
-    nodes = ((node, kind) for kind in shape.kinds for node in kind.nodes.values() if node.takes_jobs)
-    for node, kind in islice(nodes, _SAMPLE):
-        for _, need in shape.offers(kind)[:1] if shape.rank(node, kind.whole, now) is not None else ():
-            for copies in range(1, min(most, kind.whole[0] // need[0]) + 1):
-                when, room, _ = opening(node, many := tuple([copies * amount for amount in need]))
-                if when == inf or not fits(many, room):
-                    break
-                times.append(_after_bookings(line, kind, _after_claims(line, node, many, max(when, now))))
-    return times
+    nodes = [
+        (node, kind)
+        for kind in shape.kinds
+        for node in kind.nodes.values()
+        if node.takes_jobs and shape.rank(node, kind.whole, now) is not None
+    ]
+    step = 1 + sum(kind.whole[0] for _, kind in nodes) // _SAMPLE
+    sample = sorted(nodes, key=lambda item: -item[0].room[0])[::step]
+    ahead = ahead * len(sample) // max(len(nodes), 1)
+    for node, kind in sample:
+        for when, many in islice(_openings(node, kind, shape.offers(kind)[0][1]), ahead + 1):
+            times.append(_after_bookings(line, kind, _after_claims(line, node, many, max(when, now))))
+    return _turn(times, ahead, shape.demand.walltime or inf)
+
+
+def _openings(node: Node, kind: Kind, need: Room) -> Iterator[tuple[float, Room]]:
+    """When the node has room for one such job, for two and so on, and the room that they take."""
+    ends = sorted((t.ends, kind.need(t.holds)) for t in node.tenants.values() if t.ends < inf)
+    room, many = (0,) * len(need), need
+    for when, gain in [(-inf, node.room), *ends]:
+        room = plus(room, gain)
+        while fits(many, room):
+            yield when, many
+            many = plus(many, need)
 
 
 def _after_claims(line: Line, node: Node, need: Room, when: float) -> float:

@@ -15,10 +15,10 @@ from roost.policy.demand import Demand, asks_for_room, clauses
 from roost.policy.estimate import estimate
 from roost.policy.fleet import Kind, Node, fits
 from roost.policy.lines import Line
-from roost.policy.matching import Matcher, has_shared_paths, is_booked_for, offers
+from roost.policy.matching import Matcher, booking_against, has_shared_paths, is_booked_for, offers
 from roost.policy.parties import Party
 from roost.policy.quotas import Quota
-from roost.policy.search import kinds_for
+from roost.policy.shapes import Shape
 
 _BUSY = "every suitable worker is busy"
 
@@ -69,7 +69,7 @@ def explain(board: Board, line: Line, ahead: int, now: float) -> Explanation:
     elif short:
         quota, amount = short
         found.reason = f"{quota}, with {quota.show(quota.used)} taken, and the job needs {quota.show(amount)}"
-        if quota.has_room(amount):
+        if quota.has_room(amount) or quota.used - _promised(board, quota) + amount <= quota.limit:
             found.reason = f"{quota}, and what is left is kept for a job that comes first"
     elif not found.reason:
         found.reason, found.start = "it is about to start", now
@@ -160,16 +160,9 @@ def _passing(board: Board, line: Line, now: float) -> Iterator[_Condition]:
     yield _Condition("are up", "every suitable worker is absent", lambda n, _: n.up, by_kind=False)
     verdict = "every suitable worker is drained or unhealthy"
     yield _Condition("take jobs", verdict, lambda n, _: not n.barred, by_kind=False)
-    if booked := {name: booking for kind in shape.kinds for name, booking in kind.bookings}:
-        name, booking = min(booked.items(), key=lambda item: (item[0] != demand.reservation, item[1].start))
-        if booking.start <= now:
-            verdict = f"every suitable worker is reserved for {name}, for another {format_duration(booking.end - now)}"
-        elif name == demand.reservation:
-            verdict = f"its reservation starts in {format_duration(booking.start - now)}"
-        else:
-            verdict = f"it might not end before reservation {name} starts, in {format_duration(booking.start - now)}"
-        free = kinds_for(board, shape, now)
-        yield _Condition("are not reserved", verdict, lambda _, kind: kind in free)
+    if any(kind.bookings for kind in shape.kinds):
+        verdict = _reserved(board, shape, now)
+        yield _Condition("are not reserved", verdict, lambda _, kind: not booking_against(demand, kind, now))
 
     def has_room(node: Node, kind: Kind) -> bool:
         return any(fits(need, node.room) for _, need in shape.offers(kind)) and (
@@ -184,6 +177,21 @@ def _passing(board: Board, line: Line, now: float) -> Iterator[_Condition]:
     if any(node.claims or node.owed for kind in shape.kinds for _, _, node in kind.open):
         verdict = "the room that is free is kept for a job that comes first"
         yield _Condition("are not kept for another job", verdict, is_left, by_kind=False)
+
+
+def _reserved(board: Board, shape: Shape, now: float) -> str:
+    """Of the reservations that keep the job off a worker, the one that ends first."""
+    kinds = [kind for kind in shape.kinds if any(node.takes_jobs for node in kind.nodes.values())]
+    names = sorted({booking_against(shape.demand, kind, now) for kind in kinds} - {""})
+    if not names:
+        return ""
+    booking = board.reservations[name := min(names, key=lambda name: board.reservations[name].end)]
+    if booking.start <= now:
+        left = format_duration(booking.end - now)
+        return f"every suitable worker is reserved for {name}, for another {left}"
+    if name == shape.demand.reservation:
+        return f"its reservation starts in {format_duration(booking.start - now)}"
+    return f"it might not end before reservation {name} starts, in {format_duration(booking.start - now)}"
 
 
 def _beyond_limits(board: Board, demand: Demand, party: Party) -> str:
@@ -209,6 +217,12 @@ def _short_of(board: Board, line: Line) -> tuple[Quota, int] | None:
         if not quota.has_room(amount) or quota.blocked(board.shapes) >> shape.bit & 1:
             return quota, amount
     return None
+
+
+def _promised(board: Board, quota: Quota) -> int:
+    """How much of it is taken by jobs that a worker is kept for."""
+    loads = (one.line.party.loads(one.grant, one.line.shape.demand.licences) for one in board.claims.all)
+    return sum(dict(load).get(quota, 0) for load in loads)
 
 
 def _precedence(first: Party, own: Party) -> str:

@@ -69,18 +69,23 @@ def is_booked_for(demand: Demand, kind: Kind) -> bool:
 
 def is_shut_out(demand: Demand, kind: Kind, when: float) -> bool:
     """Whether the kind's advance reservations keep the job from starting at that time."""
+    return bool(booking_against(demand, kind, when))
+
+
+def booking_against(demand: Demand, kind: Kind, when: float) -> str:
+    """The name of a reservation that does so, or ""."""
     for name, booking in kind.bookings:
         is_own, left = name == demand.reservation, booking.start - when
         if left <= 0:
             if is_own != (when < booking.end):
-                return True
+                return name
         elif (
             is_own
             or demand.walltime > left
             or (left < NOTICE and not demand.walltime and not demand.reservation)
         ):
-            return True
-    return False
+            return name
+    return ""
 
 
 class Matcher:

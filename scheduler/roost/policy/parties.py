@@ -22,6 +22,7 @@ class Party:
     licences: dict[str, Quota]
     #: The most memory and disk for one job. Zero is no limit.
     ceiling: tuple[int, int]
+    limits_memory: bool
 
     def loads(self, grant: Chunk, licences: Counts) -> list[tuple[Quota, int]]:
         """What a running job adds to each quota. A licence that the site no longer has is not counted."""
@@ -31,10 +32,6 @@ class Party:
         return [(quota, amounts[quota.measure]) for quota in self.quotas] + [
             (self.licences[name], count) for name, count in licences if name in self.licences
         ]
-
-    @property
-    def limits_memory(self) -> bool:
-        return any(quota.measure == "memory" for quota in self.quotas)
 
     def count_waiting(self, change: int) -> None:
         for quota in self.waiting_quotas:
@@ -105,9 +102,11 @@ class Parties:
         running, waiting = (
             [q for q in found if (q.measure == WAITING) == wanted] for wanted in (False, True)
         )
-        return Party(
-            user, name, queue, running, waiting, self._licences, rules.ceilings(name, group, owner)[:2]
+        ceiling, limits_memory = (
+            rules.ceilings(name, group, owner)[:2],
+            any(q.measure == "memory" for q in running),
         )
+        return Party(user, name, queue, running, waiting, self._licences, ceiling, limits_memory)
 
     def _of(self, holder: str, limits: Limits, queue: str | None = None) -> list[Quota]:
         if holder not in self._by_holder:

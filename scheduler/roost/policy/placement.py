@@ -245,9 +245,19 @@ class Round:
             line := self._backlog.first(preempting & shapes.may_preempt, unclaimed=True)
         ):
             if match := search.best(board, line.shape, line.party, now):
-                self._launch(line, *match)
-            elif not self._make_room(line):
+                self._start_in_turn(line, *match)
+            elif not self._saves_up(line) and not self._make_room(line):
                 shapes.may_preempt &= ~(1 << line.bit)
+
+    def _start_in_turn(self, line: Line, node: Node, grant: Chunk) -> None:
+        """The right to preempt gives a job no lead where there is room."""
+        board, now = self._board, self._now
+        first = self._backlog.first(search.fitting(board, node, now) & self._eligible | 1 << line.bit)
+        if first and first is not line and (match := search.best(board, first.shape, first.party, now)):
+            if not self._gives_way(first, match[0]):
+                self._start(first, *match)
+        elif not self._gives_way(line, node):
+            self._launch(line, node, grant)
 
     def _make_room(self, line: Line) -> bool:
         plan, now = preemption.plan(self._board, line, self._now), self._now

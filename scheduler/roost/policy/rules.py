@@ -69,8 +69,10 @@ class Rules:
             raise RoostError(
                 f"the site has no queue {spec.queue}{did_you_mean(spec.queue, list(self.queues)) or known}"
             )
-        problems = []
-        for name in [spec.queue] if spec.queue or not self.queues else self._routes(spec.walltime):
+        problems, names = [], [spec.queue] if spec.queue or not self.queues else self._routes(spec.walltime)
+        if caller is None:  # An operator's rights are no reason to route a job into someone else's queue.
+            names.sort(key=lambda name: bool(self._barrier(name, group, Caller(owner, -1))))
+        for name in names:
             filled = self._with_defaults(spec, name, owner)
             if not (problem := self._barrier(name, group, caller) or self.excess(filled, owner)):
                 return filled
@@ -111,8 +113,8 @@ class Rules:
         """The most memory, disk and walltime that one job may have. Zero is no limit."""
         limits = [limits for _, limits in self._job_limits(queue, group, owner)]
         memory, disk, walltime = (
-            min([int(most) for one in limits if (most := getattr(one, name))], default=0)
-            for name in ("max_memory", "max_disk", "max_walltime")
+            min([int(most) for one in limits for name in names if (most := getattr(one, name))], default=0)
+            for names in (("max_memory", "max_running_memory"), ("max_disk",), ("max_walltime",))
         )
         return memory // MIB * MIB, disk // MIB * MIB, walltime
 
