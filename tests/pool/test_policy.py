@@ -94,7 +94,7 @@ def test_an_owners_job_suspends_a_guests_through_a_restart_of_the_head(make_pool
     )
     pool.says(owner, "up")
     pool.kill("head")
-    assert "suspended: preempted by a job of queue own" in pool.roost("why", guest).stdout
+    assert "suspended: it was preempted, and goes on when" in pool.roost("why", guest).stdout
     (shared / "end").touch()
     pool.roost("wait", owner, guest)
     assert ((shared / "order").read_text(), pool.job(guest)["attempts"]) == ("owner\nguest\n", 1)

@@ -151,3 +151,13 @@ def test_a_waiting_job_learns_who_is_first_what_would_help_and_when_it_may_start
     assert why.steps[-2:] == [("take jobs", 1), ("have room now", 0)]
     assert why.advice == "it would start now with 1 CPU"
     assert [site.why(id, index).start for index in range(3)] == [100, 100, 1100]
+
+
+def test_edits_cannot_split_a_submission_past_its_limit(monkeypatch):
+    monkeypatch.setattr("roost.model.limits.DISTINCT_JOBS_PER_SUBMISSION", 10)
+    site = Site()
+    id = site.submit(100)
+    result = site.edit(id, "ProcId % 2 == 0", priority=1)
+    assert (result.changed, result.refused) == (5, 45)
+    assert "limited to 10 jobs with different requests" in result.reasons[0]
+    assert site.edit(id, priority=2).changed == 100

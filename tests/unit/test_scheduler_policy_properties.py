@@ -156,6 +156,11 @@ class World(Site):
             if not self.scheduler.pauses and not line.claims and not any(quota.saving for quota, _ in loads):
                 assert not search.best(board, line.shape, line.party, self.now), line.shape.demand
 
+    def check_explanations(self):
+        backlog = self.scheduler.board.backlog
+        for jobs in map(backlog.next_of, backlog.lines()[:3]):
+            assert self.why(jobs.submission, jobs.first).reason != "it is about to start"
+
     def restart(self):
         before = {
             (share.group, share.user): share.usage for share in self.scheduler.shares(self.now) if share.user
@@ -212,6 +217,7 @@ def test_nothing_is_oversubscribed_and_every_job_runs_in_the_end(seed, tmp_path)
         world.settle()
         world.pass_time(world.random.expovariate(1 / 4))
         world.check_nothing_idles()
+        world.check_explanations()
     for scope in SCOPES:
         world.scheduler.set_pause(scope, None, world.now)
     for id, entry in list(world.scheduler.ledger.entries.items()):

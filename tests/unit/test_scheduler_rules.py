@@ -305,3 +305,20 @@ def test_an_operator_routes_a_job_by_its_owners_rights():
     ids = [site.submit(owner=owner, queue="all") for owner in ("ann", "bo")]
     site.edit(constraint="true", by="root", queue="")
     assert [site.spec(id).queue for id in ids] == ["all", "bos"]
+
+
+def test_why_when_only_a_larger_share_of_memory_is_free():
+    site = Site({"limits": {"max_running_memory": "5GB"}}, small=machine(1, 1), large=machine(1, 5))
+    id = site.submit(2, rank="-TotalMemory")
+    assert site.nodes() == ["small"]
+    assert site.why(id, 1).reason.startswith("it names no memory")
+
+
+def test_no_advice_counts_on_what_is_saved_up_for_another_job():
+    site = Site({"limits": {"max_running_cpus": 4}}, a=machine(16))
+    site.submit(cpus=2, walltime=100)
+    site.starts()
+    site.submit(cpus=4)
+    id = site.submit(cpus=2)
+    assert site.ids() == []
+    assert (site.why(id).advice, site.why(id).start) == ("", 100)

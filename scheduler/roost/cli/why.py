@@ -7,7 +7,7 @@ from roost.cli import options, output
 from roost.cli.listing import run_time
 from roost.client.api import Client
 from roost.model import template
-from roost.model.job import Event, JobView
+from roost.model.job import Event, JobView, State
 from roost.model.spec import JobSpec
 from roost.model.text import printable
 from roost.model.units import format_duration, format_size
@@ -42,6 +42,8 @@ def why(arguments: list[str]) -> int:
         found = client.describe(parser.parse_args(arguments).id)
     jobs, explanation = found.view.jobs, found.explanation
     verdict = f"waiting: {explanation.reason}" if explanation else output.state_and_reason(jobs)
+    if jobs.state is State.SUSPENDED:
+        verdict = f"suspended: it was preempted, and goes on when its CPUs on {jobs.node} are free again"
     print(printable(f"{output.label(jobs)} {verdict}"))
     if explanation:
         print("\nWorkers that")

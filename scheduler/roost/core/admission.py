@@ -39,7 +39,7 @@ def admit(
         raise RoostError("there are no jobs to submit")
     if sum(array.count for array in arrays) > limits.JOBS_PER_SUBMISSION:
         raise RoostError(f"a submission is limited to {limits.JOBS_PER_SUBMISSION:,} jobs")
-    _check_variety(len(arrays))
+    check_variety(len(arrays))
     settled = [replace(array, spec=settle(array.spec, owner, caller, rules)) for array in arrays]
     entry = Entry(replace(submission, arrays=settled))
     for position, array in enumerate(entry.submission.arrays):
@@ -51,14 +51,14 @@ def admit(
         if array.count == 1 or ads.members_ask_alike(entry, whole):
             entry.ranges.append(whole)
             continue
-        _check_variety(len(entry.ranges) + array.count)
+        check_variety(len(entry.ranges) + array.count)
         for index in range(first, stop):
             entry.ranges.append(replace(whole, first=index, stop=index + 1))
             check_expressions(entry, entry.ranges[-1])
     return entry
 
 
-def _check_variety(count: int) -> None:
+def check_variety(count: int) -> None:
     if count > limits.DISTINCT_JOBS_PER_SUBMISSION:
         raise RoostError(
             f"a submission is limited to {limits.DISTINCT_JOBS_PER_SUBMISSION:,} jobs with different requests"

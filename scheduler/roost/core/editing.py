@@ -96,6 +96,8 @@ class Editor:
                 self._attempts.resize(jobs, self._edit, self._reason, now)
                 self.result.resizing.append(jobs)
             else:
+                if stop - first < jobs.stop - jobs.first:
+                    admission.check_variety(len(entry.ranges) + 1)
                 edit = self._for_waiting(entry, part, now)
                 reason = jobs.reason if jobs.state is State.HELD else self._reason
                 self._moves.move(self._moves.carve(jobs, first, stop), "edit", now, reason, edit=edit)
@@ -169,19 +171,24 @@ def _run(entry: Entry, jobs: Jobs, constraint: str, now: float) -> tuple[bool, i
     if not constraint:
         return True, jobs.stop
 
+    varying = {
+        name.lower() for name, text in entry.template(jobs).attributes.items() if template.MARK in text
+    }
+    ad: classad.Ad | None = None
+
     def meets(index: int) -> bool:
+        nonlocal ad
         try:
-            ad = ads.for_constraints(entry, replace(jobs, first=index))
+            if ad is None or varying:
+                ad = ads.for_constraints(entry, replace(jobs, first=index))
         except classad.ClassAdSyntaxError:
             return False
+        ad.by_key["procid"] = index
         return classad.is_true(classad.evaluate(expression(constraint), ad, now=int(now)))
 
     verdict, stop = meets(jobs.first), jobs.first + 1
     if stop < jobs.stop:
         names = names_used((constraint,), ads.attributes(entry, jobs))
-        varying = {
-            name.lower() for name, text in entry.template(jobs).attributes.items() if template.MARK in text
-        }
         if names is not None and names.isdisjoint({"procid", *varying}):
             return verdict, jobs.stop
     while stop < min(jobs.stop, jobs.first + _MEMBERS_PER_STEP) and meets(stop) == verdict:

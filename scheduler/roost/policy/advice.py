@@ -12,6 +12,7 @@ from roost.policy.demand import Demand, clauses
 from roost.policy.fleet import Kind
 from roost.policy.matching import Matcher, is_shut_out
 from roost.policy.parties import Party
+from roost.policy.quotas import Quota
 
 #: Stands in for no walltime.
 _A_YEAR = 365 * 86400
@@ -36,7 +37,7 @@ def advise(board: Board, demand: Demand, party: Party, now: float, *, at_once: b
             if (kind.open or not at_once) and matcher.suits(kind, now)
         )
         if at_once:
-            return any(_starts_on(kind, matcher, payer, now) for kind in kinds)
+            return any(_starts_on(kind, matcher, payer, demand, now) for kind in kinds)
         return any(
             matcher.rank(n, kind.whole, now) is not None for kind in kinds for n in kind.nodes.values()
         )
@@ -52,13 +53,17 @@ def advise(board: Board, demand: Demand, party: Party, now: float, *, at_once: b
     return change and f"it {'would start now' if at_once else 'could run'} {change}"
 
 
-def _starts_on(kind: Kind, matcher: Matcher, party: Party, now: float) -> bool:
+def _starts_on(kind: Kind, matcher: Matcher, party: Party, before: Demand, now: float) -> bool:
     demand = matcher.demand
+
+    def saved(quota: Quota) -> int:
+        return quota.part(quota.saving) if quota.saving and quota.saving.demand != before else 0
+
     return not is_shut_out(demand, kind, now) and any(
         (not (left := window(node)) or left.admits(need, demand.walltime, now))
         and matcher.rank(node, node.room, now) is not None
         for grant, need in matcher.offers(kind)
-        if party.has_room(grant, demand.licences)
+        if all(quota.has_room(n and n + saved(quota)) for quota, n in party.loads(grant, demand.licences))
         for node in kind.with_room(need)
     )
 

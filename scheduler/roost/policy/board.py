@@ -149,6 +149,9 @@ class Board:
         self.fleet.charge(node, tenant.holds, sign)
         if tenant.phase == "leaving" or tenant.party.queue_name in self._preemptible:
             node.guests += sign
+            self.fleet.hosts[node] = None
+            if not node.guests:
+                del self.fleet.hosts[node]
         if tenant.phase == "suspended":
             node.owed += sign * tenant.grant.cpus
         if not tenant.jobs.kept:

@@ -59,7 +59,10 @@ def explain(board: Board, line: Line, ahead: int, now: float) -> Explanation:
         return found
     short = _short_of(board, line)
     found.start = estimate(board, line, ahead, short, now)
-    if ahead < len(claims := board.claims.of(line)):
+    claims = board.claims.of(line)
+    if ahead >= len(claims) and found.start is not None and found.start <= now:
+        found.start = None  # It waits for something that the estimate does not see.
+    if ahead < len(claims):
         event = (
             "the jobs that were preempted there have stopped"
             if claims[ahead].evicting
@@ -177,6 +180,17 @@ def _passing(board: Board, line: Line, now: float) -> Iterator[_Condition]:
     if any(node.claims or node.owed for kind in shape.kinds for _, _, node in kind.open):
         verdict = "the room that is free is kept for a job that comes first"
         yield _Condition("are not kept for another job", verdict, is_left, by_kind=False)
+    if demand.payer:
+        verdict = (
+            "it names no memory, and what it would get where there is room passes a limit on running memory"
+        )
+        yield _Condition(
+            "would keep it within limits",
+            verdict,
+            lambda _, kind: any(
+                line.party.has_room(grant, demand.licences) for grant, _ in shape.offers(kind)
+            ),
+        )
 
 
 def _reserved(board: Board, shape: Shape, now: float) -> str:

@@ -162,6 +162,8 @@ class Fleet:
         self.kinds: dict[bytes, Kind] = {}
         #: Nodes that may take a job that they could not at the last round.
         self.freed: dict[Node, None] = {}
+        #: Nodes that have `guests`.
+        self.hosts: dict[Node, None] = {}
         #: Of all nodes that have a kind, and how many those are.
         self.cpus = self.known = 0
         #: The inventory's workers. Others are here only for the attempts that they still have, or a drain.

@@ -229,14 +229,15 @@ class Round:
 
     def _preempt(self) -> None:
         board, shapes, now = self._board, self._shapes, self._now
+        highest = max(board.rules.queue(name).priority for name in board.preemptors)
         for node in board.fleet.freed:
-            if node.kind and (node.guests or node.claims):
+            if node.kind and (node.guests or any(c.line.party.queue.priority < highest for c in node.claims)):
                 shapes.may_preempt |= node.kind.shapes
             elif node.kind:
                 shapes.may_preempt |= search.fitting(board, node, now)
         preempting = self._eligible & sum(shapes.tagged("queue", name) for name in board.preemptors)
         for bit in bits(preempting & shapes.may_preempt & self._claims.mask):
-            for claim in [claim for claim in self._claims.by_bit[bit] if not claim.evicting]:
+            for claim in [claim for claim in self._claims.by_bit.get(bit, ()) if not claim.evicting]:
                 if claim in self._claims.all:
                     self._claims.drop(claim)
                     if not self._make_room(claim.line):

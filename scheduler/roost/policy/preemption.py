@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from roost.policy.board import Board
 from roost.policy.claims import Claim
@@ -33,12 +33,14 @@ def plan(board: Board, line: Line, now: float) -> Plan | None:
 
 def _plans(board: Board, line: Line, now: float) -> Iterator[Plan]:
     shape, party = line.shape, line.party
-    for kind in kinds_for(board, shape, now):
-        for grant, need in shape.offers(kind):
-            if party.has_room(grant, shape.demand.licences):
-                for node in kind.nodes.values():
-                    if not node.takes_jobs or not (node.guests or (node.claims and fits(need, node.room))):
-                        continue
+    offers = {
+        kind: [offer for offer in shape.offers(kind) if party.has_room(offer[0], shape.demand.licences)]
+        for kind in kinds_for(board, shape, now)
+    }
+    for node in chain((claim.node for claim in board.claims.all if not claim.node.guests), board.fleet.hosts):
+        if (kind := node.kind) and node.takes_jobs:
+            for grant, need in offers.get(kind, ()):
+                if node.guests or fits(need, node.room):
                     found = _on(node, kind, Claim(line, node, grant, need, evicting=True))
                     if found and shape.rank(node, found.room, now) is not None:
                         yield found
