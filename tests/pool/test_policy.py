@@ -185,3 +185,10 @@ def test_a_job_is_refused_if_its_owner_has_no_account_on_any_worker(make_pool, u
     (pool.cwd / "two.sub").write_text("executable = /bin/true\nhold = true\nqueue\nhold = false\nqueue\n")
     done = pool.roost("submit", "two.sub", user=user1, check=False)
     assert "job 1 of the submission cannot run: no suitable worker can run jobs of" in done.stderr
+
+
+def test_status_reports_a_reservation_that_names_no_worker(make_pool):
+    repair = {"start": "2099-06-01 08:00", "end": "2099-06-02", "nodes": ["nosuch[1:2]"]}
+    done = make_pool({"roost_reservations": {"repair": repair}}).roost("status", check=False)
+    assert done.returncode == 1
+    assert "reservation repair  the inventory has no worker nosuch1" in done.stdout

@@ -66,7 +66,7 @@ def convert(values: object, schema: type[T]) -> T:
         return _convert(values, schema)
     except msgspec.ValidationError as error:
         message = re.sub(r".* - at `key` in", "a name must be text, so put it in quotes - at", str(error))
-        problem, _, where = message.partition(" - at `$.")
+        problem, _, where = message.removesuffix(" - at `$`").partition(" - at `$.")
         where = _with_keys(where.rstrip("`"), values, schema, str(error)).removeprefix("settings").lstrip(".")
         raise RoostError(f"{where}: {problem}" if where else problem) from None
 

@@ -61,6 +61,17 @@ class Calendar:
                 for jobs in board.backlog.members(line).values() if line.shape.demand.reservation else ():
                     moves.hold_if_unreserved(jobs, now)
 
+    def misnamed(self, reservation: Reservation) -> str:
+        """What is wrong with its list of workers, or ""."""
+        workers, listed = self._moves.board.fleet.enlisted, host_list(reservation.nodes)
+        if unknown := min(listed.names - workers, default=""):
+            return f"the inventory has no worker {unknown}{did_you_mean(unknown, sorted(workers))}"
+        return (
+            ""
+            if any(node in listed for node in workers)
+            else f"no worker matches {', '.join(reservation.nodes)}"
+        )
+
     def _intruders(self, name: str, reservation: Reservation) -> list[Jobs]:
         nodes = host_list(reservation.nodes)
         found = (
@@ -70,15 +81,13 @@ class Calendar:
 
     def _check(self, name: str, new: Reservation, now: float, force: bool) -> None:
         board, listed = self._moves.board, host_list(new.nodes)
-        workers = sorted(board.fleet.enlisted)
         if not re.fullmatch(NAME, name):
             raise RoostError(f"{name!r} is not a name; use letters, digits, _, - and .")
         if not max(new.start, now) < new.end < 1 << 37 or new.start < 0:
             raise RoostError("a reservation must end after it starts, and in the future")
-        if unknown := min(listed.names.difference(workers), default=""):
-            raise RoostError(f"the inventory has no worker {unknown}{did_you_mean(unknown, workers)}")
-        if not (nodes := [node for node in workers if node in listed]):
-            raise RoostError(f"no worker matches {', '.join(new.nodes)}")
+        if problem := self.misnamed(new):
+            raise RoostError(problem)
+        nodes = sorted(node for node in board.fleet.enlisted if node in listed)
         for other_name, other in board.reservations.items():
             both_for_use = (new.users or new.unix_groups) and (other.users or other.unix_groups)
             if other_name != name and both_for_use and other.start < new.end and new.start < other.end:

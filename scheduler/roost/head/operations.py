@@ -86,7 +86,13 @@ def status(engine: Engine, power: Power) -> calls.Status:
     for entry in scheduler.ledger.entries.values():
         for some in entry.ranges:
             jobs[some.state] += some.stop - some.first
-    problems = [*_hosts(engine, power), *_pauses(engine), *_certificates(engine), *_stuck_jobs(engine)]
+    problems = [
+        *_hosts(engine, power),
+        *_pauses(engine),
+        *_reservations(engine),
+        *_certificates(engine),
+        *_stuck_jobs(engine),
+    ]
     return calls.Status(jobs, problems)
 
 
@@ -111,6 +117,13 @@ def _hosts(engine: Engine, power: Power) -> Iterator[tuple[str, str]]:
 def _pauses(engine: Engine) -> Iterator[tuple[str, str]]:
     for scope, found in engine.scheduler.pauses.items():
         yield str(scope), found.describe(scope)
+
+
+def _reservations(engine: Engine) -> Iterator[tuple[str, str]]:
+    """The inventory's were not checked as an operator's are, and workers come and go."""
+    for name, reservation in engine.scheduler.board.reservations.items():
+        if problem := engine.scheduler.calendar.misnamed(reservation):
+            yield f"reservation {name}", problem
 
 
 def _certificates(engine: Engine) -> Iterator[tuple[str, str]]:
