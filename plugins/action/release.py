@@ -1,4 +1,4 @@
-"""Ships Roost's wheel and those that it needs on this node, and has the node install them."""
+"""Ships Roost and the packages that it needs on this node, and has the node install them."""
 
 from pathlib import Path
 from typing import ClassVar
@@ -20,12 +20,17 @@ class ActionModule(Action):
     def act(self, arguments: Values, variables: Values) -> Values:
         if self._task.check_mode:
             return {"changed": True}
-        others = wheels.dependencies(Path(arguments["cache"]), wheels.Platform(**arguments["platform"]))
-        folder = self._connection._shell.tmpdir
-        shipped = {
-            name: self._transfer_file(str(path), self._connection._shell.join_path(folder, path.name))
-            for name, path in (("wheel", Path(arguments["wheel"])), ("dependencies", others))
-        }
+        platform, shell = wheels.Platform(**arguments["platform"]), self._connection._shell
+        archives = (
+            wheels.dependencies(Path(arguments["cache"]), platform),
+            wheels.own(Path(arguments["wheel"])),
+        )
+        shipped = [
+            self._transfer_file(str(path), shell.join_path(shell.tmpdir, f"{number}-{path.name}"))
+            for number, path in enumerate(archives)
+        ]
         return self.on_node(
-            "release", {"path": arguments["path"], "python": arguments["python"]} | shipped, variables
+            "release",
+            {"path": arguments["path"], "python": arguments["python"], "archives": shipped},
+            variables,
         )

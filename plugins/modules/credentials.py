@@ -23,6 +23,13 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.layout import CA, PKI, replace, text_of
 
+BOTH_HALVES = """
+import sys
+from roost.wire import pki
+key = open(sys.argv[1], "rb").read() if sys.argv[1:] else pki.new_key()
+sys.stdout.buffer.write(key + b"|" + pki.public_key(key))
+"""
+
 
 def main() -> None:
     module = AnsibleModule(
@@ -48,20 +55,20 @@ def main() -> None:
             replace(CA, module.params["ca"])
         module.exit_json(changed=True)
 
-    def pki(call: str) -> str:
-        program = f"import sys; from roost.wire import pki; sys.stdout.buffer.write(pki.{call})"
-        return str(module.run_command([str(python), "-I", "-c", program, str(key)], check_rc=True)[1])
-
     changed = module.params["new_key"] or not key.exists()
+    existing = [] if changed else [str(key)]
+    status, output, complaint = module.run_command([str(python), "-I", "-c", BOTH_HALVES, *existing])
+    if status:
+        module.fail_json(f"cannot use {key}: {complaint}")  # Not check_rc, which would return the output.
+    private_key, public_key = output.split("|")
     if changed:
         PKI.mkdir(parents=True, exist_ok=True)
-        replace(key, pki("new_key()"), 0o600)
+        replace(key, private_key, 0o600)
     changed = module.set_owner_if_different(str(key), "root", changed)
     changed = module.set_group_if_different(str(key), module.params["group"], changed)
     changed = module.set_mode_if_different(
         str(key), 0o600 if module.params["group"] == "root" else 0o640, changed
     )
-    public_key = pki("public_key(open(sys.argv[1], 'rb').read())")
     module.exit_json(changed=changed, public_key=public_key, certificate=text_of(certificate), ca=text_of(CA))
 
 

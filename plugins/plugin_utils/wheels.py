@@ -1,5 +1,6 @@
 """Builds Roost's wheel, and fetches the wheels that it needs on a node."""
 
+import compileall
 import os
 import re
 import subprocess
@@ -35,7 +36,7 @@ class Platform:
             "sys_platform": "linux",
             "platform_system": "Linux",
         }
-        return _pins("runtime", node) + _pins("install", node)
+        return _pins("runtime", node)
 
     def pip_options(self) -> list[str]:
         glibcs = range(int(self.glibc.split(".")[1]), 16, -1)
@@ -72,16 +73,32 @@ def build(cache: Path, source: Path = COLLECTION) -> Path:
 
 
 def dependencies(cache: Path, platform: Platform) -> Path:
-    """One archive of every other wheel that a node of this platform needs."""
+    """An archive of the other packages that a node of this platform needs."""
     arguments = platform.pip_options() + platform.requirements()
+    return _unpacked(cache / "dependencies" / digest(map(str.encode, [sys.version, *arguments])), arguments)
 
-    def fill(folder: Path) -> None:
-        with tempfile.TemporaryDirectory() as wheels, tarfile.open(folder / "wheels.tar", "w") as archive:
-            _pip("download", "--dest", wheels, *arguments)
-            for wheel in sorted(Path(wheels).iterdir()):
-                archive.add(wheel, wheel.name)
 
-    return made_once(cache / "dependencies" / digest(map(str.encode, arguments)), fill) / "wheels.tar"
+def own(wheel: Path) -> Path:
+    """An archive of Roost's own package."""
+    return _unpacked(wheel.with_name(sys.implementation.cache_tag), ["--no-index", str(wheel)])
+
+
+def _unpacked(folder: Path, arguments: list[str]) -> Path:
+    """Wheels as they lie once installed. Doing that here, and compiling them, saves each node a second."""
+
+    def for_root(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        member.uid, member.gid, member.uname, member.gname = 0, 0, "root", "root"
+        member.mode = 0o755 if member.mode & 0o100 else 0o644
+        return None if member.name.endswith("/direct_url.json") else member
+
+    def fill(new: Path) -> None:
+        with tempfile.TemporaryDirectory() as tree:
+            _pip("--no-compile", "--target", tree, *arguments)
+            compileall.compile_dir(tree, quiet=2, stripdir=tree)
+            with tarfile.open(new / "packages.tar.gz", "w:gz", compresslevel=4) as archive:
+                archive.add(tree, ".", filter=for_root)
+
+    return made_once(folder, fill) / "packages.tar.gz"
 
 
 def load_scheduler() -> None:
@@ -100,9 +117,7 @@ def load_schema(cache: Path) -> None:
 def _libraries(cache: Path, pins: list[str]) -> Path:
     """A folder from which the controller's Python can import these."""
     name = digest(map(str.encode, [sys.version, *pins]))
-    return made_once(
-        cache / "libraries" / name, lambda folder: _pip("install", "--target", str(folder), *pins)
-    )
+    return made_once(cache / "libraries" / name, lambda folder: _pip("--target", str(folder), *pins))
 
 
 def _pins(name: str, environment: dict[str, str] | None = None) -> list[str]:
@@ -113,8 +128,8 @@ def _pins(name: str, environment: dict[str, str] | None = None) -> list[str]:
     ]
 
 
-def _pip(verb: str, *arguments: str) -> None:
-    _python("-m", "pip", verb, "--quiet", "--no-deps", "--only-binary=:all:", *arguments)
+def _pip(*arguments: str) -> None:
+    _python("-m", "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:", *arguments)
 
 
 def _python(*arguments: str, cwd: str | None = None, extra: Mapping[str, str] = {}) -> None:

@@ -18,7 +18,7 @@ import roost
 SHIPPED = (
     *("CHANGELOG.md", "README.md", "docs/", "meta/runtime.yml", "pyproject.toml", "scheduler/"),
     *("plugins/", "roles/"),
-    *("requirements/build.txt", "requirements/install.txt", "requirements/runtime.txt"),
+    *("requirements/build.txt", "requirements/runtime.txt"),
 )
 LITTER = (".venv/x", ".cache/x", "dist/x", "inventories/mine/vault.yml", "ca.key", "roles/x.pem", "docs/.env")
 #: The end of an inventory, up to a cache folder. Any attempt to connect only runs `false`.

@@ -24,9 +24,9 @@ def test_wheels_fit_the_node_not_the_controller(tmp_path, python, machine, glibc
     platform = wheels.Platform(python, machine, glibc)
     with tarfile.open(wheels.dependencies(tmp_path, platform)) as archive:
         names = archive.getnames()
-    assert len(names) == len(platform.requirements())
-    assert all(machine in name or name.endswith("-any.whl") for name in names)
-    assert any(name.startswith("msgspec-") and f"-cp3{python.split('.')[1]}-" in name for name in names)
+    assert sum(name.endswith(".dist-info") for name in names) == len(platform.requirements())
+    built_for = {name.partition(".cpython-")[2] for name in names if name.endswith("-gnu.so")}
+    assert built_for == {f"3{python.split('.')[1]}-{machine}-linux-gnu.so"}
 
 
 @pytest.mark.slow
