@@ -175,3 +175,9 @@ def test_two_sites_with_long_names_stand_in_columns(run, tmp_path, capsys):
     simulate([f"--config={long}", "--config=site.yml", "--workers=1", "trace"])
     names, _, cpus, *_ = capsys.readouterr().out.splitlines()
     assert names.index("site.yml") == cpus.index("4")
+
+
+def test_a_history_with_an_impossible_owner_is_refused(run):
+    row = {"owner": "a\0", "submitted": 1, "request": {"cpus": 1}, "usage": {"wall_seconds": 1}}
+    with pytest.raises(RoostError, match=r"trace is not what .*owner"):
+        run([json.dumps([row])])

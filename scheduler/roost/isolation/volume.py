@@ -21,6 +21,8 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SLACK = 3 * MIB
 #: An image with more than this in it, or that has grown by more, is replaced instead of wiped.
 _WIPE_FILES, _WIPE_BYTES, _WIPE_GROWTH = 64, 4 * MIB, 32 * MIB
+#: ext4 finds room for a power of two in half the time that it takes for its longest extent.
+_BALLAST_STEP = 64 * MIB
 _EXT4_IOC_SHUTDOWN, _WITHOUT_FLUSHING = 0x8004587D, struct.pack("I", 2)
 
 
@@ -131,7 +133,7 @@ class Image(Volume):
                 size = os.fstat(ballast).st_size
                 spare = self._free()[0] - quota - _SLACK
                 if spare > 0:
-                    os.posix_fallocate(ballast, size, spare)
+                    _extend(ballast, size, size + spare)
                 elif spare < 0:
                     os.ftruncate(ballast, size + spare)
             self.room = quota + os.fstat(ballast).st_size
@@ -147,7 +149,7 @@ class Image(Volume):
             if wanted != size:
                 self._when_empty = None
             if wanted > size:
-                os.posix_fallocate(ballast.fileno(), size, wanted - size)
+                _extend(ballast.fileno(), size, wanted)
             else:
                 ballast.truncate(wanted)
 
@@ -189,6 +191,11 @@ class Image(Volume):
 
     def _allocated(self) -> int:
         return os.stat(self.path).st_blocks * 512
+
+
+def _extend(ballast: int, size: int, wanted: int) -> None:
+    for offset in range(size, wanted, _BALLAST_STEP):
+        os.posix_fallocate(ballast, offset, min(_BALLAST_STEP, wanted - offset))
 
 
 def discard(path: str) -> None:

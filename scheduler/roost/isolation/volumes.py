@@ -10,7 +10,7 @@ from roost.model.units import GIB, MIB
 
 #: A running job's quota can be raised to this for each CPU, or else by this factor, as far as its image allows.
 _ROOM_PER_CPU, _HEADROOM = 20 * GIB, 8
-#: The factor adds no more than this. Ballast costs 0.6 ms for each GB up to here, and 3 ms at 4TB.
+#: The factor adds no more than this. Ballast costs 0.4 ms for each GB up to here, and 1.5 ms at 2TB.
 _MOST_BALLAST = 256 * GIB
 _IDLE_SECONDS = 600
 

@@ -28,7 +28,7 @@ class _Usage(Struct, gc=False):
 
 
 class Row(Struct, gc=False):
-    owner: str
+    owner: Annotated[str, Meta(pattern=r"^[^\x00]+$")]
     submitted: Seconds
     request: _Request
     walltime: Amount | None = None

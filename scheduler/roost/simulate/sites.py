@@ -132,5 +132,6 @@ def _site(
         attributes = (system or {"Arch": "X86_64", "OpSys": "LINUX"}) | stated.properties
         machines[name] = Machine(total, attributes, gpus=gpus, resources=stated.counted)
     if guessed:
-        note(f"{path}: {guessed:,} workers get {format_size(_MEMORY_PER_CPU)} for each CPU; --memory chooses")
+        who = "1 worker gets" if guessed == 1 else f"{guessed:,} workers get"
+        note(f"{path}: {who} {format_size(_MEMORY_PER_CPU)} for each CPU; --memory chooses")
     return Site(path, policy, machines)

@@ -50,7 +50,7 @@ def output_name(spec: JobSpec, path: str) -> str:
 def output_streams(spec: JobSpec) -> dict[str, str]:
     """For stdout and stderr, if they are transferred, the file in the volume. They may share one."""
     files = spec.files
-    joined = is_same(files.stdout, files.stderr, spec.folder)
+    joined = "stderr" in spec.route.moved and is_same(files.stdout, files.stderr, spec.folder)
     names = {"stdout": STDOUT, "stderr": STDOUT if joined else STDERR}
     return {stream: name for stream, name in names.items() if stream in spec.route.moved}
 
