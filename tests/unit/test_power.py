@@ -24,6 +24,7 @@ class Elastic(Site):
             name: Member(("worker",), power=RULES, model="" if name in own else "m") for name in names
         }
         self.power, self.now = Power(self.scheduler, PowerState()), 1000
+        self.power.step({}, 1)
 
     def step(self, after=0, problem=""):
         """Each command ends at once, with that problem."""
@@ -158,3 +159,61 @@ def test_a_woken_worker_stays_on_for_that_long():
     site.join("a")
     assert site.step(499) == []
     assert site.step(1) == ["stop a"]
+
+
+def test_a_worker_that_has_joined_keeps_its_jobs_though_its_start_command_fails():
+    site = Elastic("a")
+    site.submit()
+    site.starts()
+    [start] = site.power.step(site.members, site.now)
+    site.join("a")
+    site.starts()
+    site.power.finished(start, "did not finish in 5m", site.now)
+    assert site.step(1000) == []
+
+
+def test_the_boot_time_runs_from_the_end_of_the_start_command():
+    site = Elastic("a")
+    site.submit()
+    site.starts()
+    [start] = site.power.step(site.members, site.now)
+    site.now += 1000
+    site.power.finished(start, "", site.now)
+    assert site.step(299) == []
+
+
+def test_an_unhealthy_machine_holds_its_model_back_and_is_tried_again():
+    site = Elastic("cloud1", "cloud2")
+    site.submit()
+    assert site.step() == ["start cloud1"]
+    site.scheduler.node_health("cloud1", "the check 'home' failed")
+    site.join("cloud1")
+    assert site.step(99) == []
+    assert site.step(1) == ["stop cloud1"]
+    assert "the check 'home' failed" in site.power.state.switches["cloud1"].problem
+    assert site.step(300) == ["start cloud2"]
+    assert not site.scheduler.sick
+
+
+def test_a_model_that_never_boots_is_tried_again_only_for_waiting_jobs():
+    site = Elastic("cloud1")
+    assert [site.step(300) for _ in range(4)] == [["start cloud1"], ["stop cloud1"], [], []]
+    site.submit()
+    assert site.step() == ["start cloud1"]
+
+
+def test_a_head_that_has_lost_its_notes_waits_for_the_machines_that_exist():
+    site = Elastic("cloud1", "cloud2")
+    site.power = Power(site.scheduler, PowerState())
+    assert site.step() == []
+    site.join("cloud1")
+    assert site.step(60) == []
+    assert site.power.state.switches["cloud1"].certificate is None
+
+
+def test_a_machine_that_should_not_exist_is_stopped():
+    site = Elastic("cloud1")
+    site.power.state.models["m"] = machine(4)
+    site.step()
+    site.power.note_stray("cloud1", site.now)
+    assert site.step() == ["stop cloud1"]

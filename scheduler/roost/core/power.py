@@ -14,6 +14,8 @@ from roost.policy import elastic
 
 #: A worker that still answers this soon after it was stopped is on its way down.
 SETTLE_SECONDS = 60
+#: A head that knows nothing of its cloud machines waits this long for those that exist to rejoin.
+_ROLL_CALL_SECONDS = 30
 
 
 class Switch(Struct, omit_defaults=True):
@@ -35,6 +37,8 @@ class PowerState(Struct):
     switches: dict[str, Switch] = {}
     #: What machines that enrol with the same settings have been seen to offer.
     models: dict[str, Machine] = {}
+    #: The models of which a machine has been started to find that out.
+    tried: set[str] = set()
 
 
 class Command(NamedTuple):
@@ -48,10 +52,14 @@ class Power:
         self._running: set[str] = set()
         #: Counted from this head's start, since workers cannot be blamed for its absence.
         self._missed_at: dict[str, float] = {}
+        self._first_step: float | None = None
 
     def step(self, members: Mapping[str, Member], now: float) -> list[Command]:
         switches = self.state.switches
-        self._follow(members)
+        self._follow(members, is_first=self._first_step is None)
+        self._first_step = self._first_step or now
+        for name in switches:
+            self._observe(name, now)
         commands = [
             self._begin("stop", name, now)
             for name in switches
@@ -66,14 +74,20 @@ class Power:
         switch = self.state.switches.get(command.node)
         if switch is None:
             return
-        if problem:
-            self._blame(switch, f"its {command.verb} command {problem}", now)
-        if command.verb == "stop" and problem:
-            switch.phase, switch.since = "on", now
-        elif command.verb == "stop":
+        self._missed_at[command.node] = now
+        self._observe(command.node, now)
+        if command.verb == "stop" and not problem:
             switch.phase, switch.since, switch.certificate = "off", now, ""
-        elif problem and switch.phase == "starting":
-            switch.phase = "stopping"  # Half a machine may be there, and cost money.
+        elif problem and switch.phase != "on":  # A worker that has joined all the same may have jobs.
+            self._blame(switch, f"its {command.verb} command {problem}", now)
+            # After a failed start, half a machine may be there, and cost money.
+            switch.phase = "on" if command.verb == "stop" else "stopping"
+
+    def note_stray(self, name: str, now: float) -> None:
+        """A cloud machine has called that should not exist, as when it was made after its stop command ran."""
+        switch = self.state.switches.get(name)
+        if switch and switch.model and switch.phase == "off" and not self.is_going_down(name, now):
+            switch.phase = "stopping"
 
     def count_starting(self) -> int:
         return sum(switch.phase == "starting" for switch in self.state.switches.values())
@@ -84,12 +98,14 @@ class Power:
             return False
         return switch.phase == "stopping" or (switch.phase == "off" and now < switch.since + SETTLE_SECONDS)
 
-    def _follow(self, members: Mapping[str, Member]) -> None:
-        """Take up the inventory."""
+    def _follow(self, members: Mapping[str, Member], *, is_first: bool) -> None:
+        """Take up the inventory. Only a head that has just started can have forgotten a machine."""
         switches = self.state.switches
         for name, member in members.items():
             if member.power:
-                switch = switches.get(name) or switches.setdefault(name, Switch())
+                switch = switches.get(name) or switches.setdefault(
+                    name, Switch(certificate=None if is_first else "")
+                )
                 switch.settings = member.power
                 switch.model = member.model if switch.phase == "off" or not member.model else switch.model
             elif name in switches:
@@ -101,10 +117,6 @@ class Power:
     def _must_stop(self, name: str, is_member: bool, now: float) -> bool:
         scheduler, switch = self._scheduler, self.state.switches[name]
         node, rules = scheduler.board.fleet.node(name), switch.settings
-        if node.up:
-            self._missed_at.pop(name, None)
-            if switch.phase in ("off", "starting"):
-                self._note_joined(switch, node.kind.machine if node.kind else None, now)
         if switch.phase in ("off", "stopping"):
             return switch.phase == "stopping"
         overdue = not node.up and now - self._missed_at.setdefault(name, now) >= rules.boot_time
@@ -120,17 +132,26 @@ class Power:
             return False
         if node.idle_since is None:
             return overdue
-        return now >= max(node.idle_since + rules.idle_time, switch.awake_until)
+        is_due = now >= max(node.idle_since + rules.idle_time, switch.awake_until)
+        if is_due and name in scheduler.sick:
+            self._blame(switch, f"it was stopped while {scheduler.sick[name]}", now)
+        return is_due
 
-    def _note_joined(self, switch: Switch, machine: Machine | None, now: float) -> None:
-        switch.phase, switch.since, switch.problem, switch.retry_at = "on", now, "", 0
-        if switch.model and machine:
-            self.state.models[switch.model] = machine
+    def _observe(self, name: str, now: float) -> None:
+        switch, node = self.state.switches[name], self._scheduler.board.fleet.node(name)
+        if node.up:
+            self._missed_at.pop(name, None)
+        if switch.phase in ("off", "starting") and (node.up or name in self._scheduler.placed):
+            switch.phase, switch.since, switch.problem, switch.retry_at = "on", now, "", 0
+            if switch.model and node.up and node.kind:
+                self.state.models[switch.model] = node.kind.machine
 
     def _teach(self, members: Mapping[str, Member]) -> None:
         """A machine that does not exist yet is taken to be like the last of its model."""
         board, models = self._scheduler.board, self.state.models
-        for model in models.keys() - {member.model for member in members.values()}:
+        in_use = {member.model for member in members.values()}
+        self.state.tried &= in_use
+        for model in models.keys() - in_use:
             del models[model]
         for name, switch in self.state.switches.items():
             if switch.model and switch.phase in ("off", "starting"):
@@ -142,18 +163,25 @@ class Power:
         scheduler, switches = self._scheduler, self.state.switches
         starting = [name for name, switch in switches.items() if switch.phase == "starting"]
         # Where one machine of a model has just failed, the others would fail alike, and each may cost money.
-        failing = {switch.model for switch in switches.values() if switch.model and now < switch.retry_at}
+        failing = {s.model for name, s in switches.items() if now < s.retry_at or name in scheduler.sick} - {
+            ""
+        }
+        is_roll_call = now < (self._first_step or now) + _ROLL_CALL_SECONDS
         ready = [
             name
             for name, switch in switches.items()
             if switch.phase == "off"
             and now >= switch.retry_at
             and switch.model not in failing
+            and not (is_roll_call and switch.model and switch.certificate is None)
+            and name not in self._running
             and Scope("node", name) not in scheduler.pauses
         ]
         ready.sort(key=lambda name: (bool(switches[name].model), bool(switches[name].problem), name))
         wanted = set(elastic.wanted(scheduler.board, starting + ready, now))
         known = {"", *self.state.models, *(switches[name].model for name in starting)}
+        if next(iter(scheduler.board.backlog.lines()), None) is None:
+            known |= self.state.tried
         for name in ready:
             if name in wanted or now < switches[name].awake_until or members[name].model not in known:
                 known.add(members[name].model)
@@ -166,8 +194,10 @@ class Power:
         self._missed_at[name] = now
         if verb == "start":
             switch.certificate = ""
+            self.state.tried |= {switch.model} - {""}
         else:
             self._scheduler.node_left(name)
+            self._scheduler.node_health(name, "")
         return Command(verb, name)
 
     def _blame(self, switch: Switch, problem: str, now: float) -> None:

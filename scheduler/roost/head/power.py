@@ -38,7 +38,9 @@ class Switchboard:
                 json.decode(saved, type=PowerState, dec_hook=lambda kind, value: kind(value)),
             )
         except DecodeError as error:
-            raise RoostError(f"{self._path} is damaged: {error}") from None
+            raise RoostError(
+                f"{self._path} is damaged: {error}; without it, the head learns afresh"
+            ) from None
         self._saved = self._encoded()
         self._saving = asyncio.Lock()
         self._threads = ThreadPoolExecutor(_AT_ONCE, "power")
@@ -73,6 +75,7 @@ class Switchboard:
         if self.power.is_going_down(name, time.time()):
             return f"{name} is being switched off"
         if switch and member.model and switch.certificate not in (None, certificate.serial):
+            self.power.note_stray(name, time.time())
             return f"its certificate is that of an earlier {name}"
         return ""
 
@@ -84,6 +87,7 @@ class Switchboard:
             or switch.token != token.serial
             or name not in config.members
         ):
+            self.power.note_stray(name, time.time())
             raise RoostError("the token has been used, or has expired")
         if not switch.certificate:
             try:
@@ -103,7 +107,7 @@ class Switchboard:
         async with self._turns:
             try:
                 problem = await self._run(command)
-            except RoostError as error:
+            except (RoostError, ValueError) as error:  # The second is a damaged key, or a NUL in a secret.
                 problem = f"could not be run: {error}"
         if problem:
             log.warning("the %s command of %s %s", command.verb, command.node, problem)
