@@ -182,3 +182,21 @@ def test_a_head_whose_disk_is_full_says_so_and_carries_on_when_there_is_room(mak
     finally:
         pool.stop()
         subprocess.run(["umount", state], check=True)
+
+
+def test_a_start_that_a_dying_worker_never_read_is_sent_again(make_pool):
+    pool = make_pool({}, "--cpus=1")
+    os.kill(pool.daemon("worker"), signal.SIGSTOP)
+    with pool.popen("run", "--", "printenv", "ROOST_ATTEMPT") as client:
+        until(lambda: [job["state"] for job in pool.jobs()] == ["running"], "the order to be sent")
+        pool.kill("worker")
+        assert (client.communicate(timeout=60)[0], client.returncode) == ("1\n", 0)
+
+
+def test_a_job_whose_worker_dies_before_it_begins_is_still_on_its_first_attempt(make_pool, shared):
+    pool = make_pool({"roost_prologue": f"cd {shared}; touch begun; until [ -e go ]; do sleep 0.05; done"})
+    id = pool.submit("true")
+    until((shared / "begun").exists, "the prologue")
+    pool.kill("worker")
+    (shared / "go").touch()
+    assert (pool.finish(id)["state"], pool.job(id)["attempts"]) == ("completed", 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from typing import Any
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -25,20 +26,18 @@ class Attempts:
         self.orders: list[tuple[str, Order]] = []
         #: For absent nodes that have attempts, how long this head has been serving without them.
         self._silence: dict[str, float] = {}
+        #: A mark of each worker's latest boot and records. While it lasts, the worker forgets no attempt.
+        self._instances: dict[str, int] = {}
 
     def start(self, jobs: Jobs, node: str, grant: Chunk, now: float) -> None:
         """Start the first job of the range."""
         job = self._moves.carve(jobs, jobs.first, jobs.first + 1)
         job.exit_code = job.signal = job.usage = None
-        job.suspended_for = 0.0
+        job.suspended_for, job.instance = 0.0, self._instances.get(node, 0)
         self._move(
             job, "start", now, attempt=job.attempt + 1, node=node, grant=grant, started=now, on_node=True
         )
-        entry = self._ledger.entries[job.submission]
-        submission = entry.submission
-        origin = replace(submission, arrays=[], token=""), entry.firsts[-1]
-        order = Start(job.attempt_id, submission.owner, submission.host, entry.spec(job), grant, origin)
-        self.orders.append((node, order))
+        self.orders.append((node, self._start_order(job)))
 
     def suspend(self, jobs: Jobs, reason: str, now: float) -> None:
         self._move(jobs, "suspend", now, reason, suspended_at=now)
@@ -101,15 +100,25 @@ class Attempts:
             self.leave_node(jobs, action, now, "" if action == "release" else reason, interruptions=0)
 
     def reconcile(
-        self, name: str, attempts: Iterable[AttemptId], suspended: Collection[AttemptId], now: float
+        self,
+        name: str,
+        attempts: Iterable[AttemptId],
+        suspended: Collection[AttemptId],
+        instance: str,
+        now: float,
     ) -> None:
         """A worker has connected, and lists every attempt that it has."""
         self._silence.pop(name, None)
+        mark = self._instances[name] = crc32(instance.encode())
         placed, present = dict(self._placed.get(name, {})), dict.fromkeys(attempts)
         orders: list[Order] = [Forget(attempt) for attempt in present if attempt not in placed]
         for attempt, jobs in placed.items():
             if attempt not in present:
-                self._vanished(jobs, now)
+                never_began = mark and jobs.instance == mark and not (jobs.kept or jobs.resizing)
+                if never_began and jobs.state is State.RUNNING:
+                    orders.append(self._start_order(jobs))
+                else:
+                    self._vanished(jobs, now)
                 continue
             if jobs.state is State.LOST:
                 self._move(jobs, "find" if jobs.suspended_at is None else "suspend", now)
@@ -155,6 +164,13 @@ class Attempts:
         self._move(
             jobs, trigger, now, reason, on_node=False, kept=False, intent=None, resizing=None, **fields
         )
+
+    def _start_order(self, job: Jobs) -> Start:
+        assert job.grant
+        entry = self._ledger.entries[job.submission]
+        submission = entry.submission
+        origin = replace(submission, arrays=[], token=""), entry.firsts[-1]
+        return Start(job.attempt_id, submission.owner, submission.host, entry.spec(job), job.grant, origin)
 
     def _is_up(self, name: str) -> bool:
         return self._moves.board.fleet.node(name).up

@@ -137,6 +137,7 @@ class Scheduler:
         attempts: Iterable[AttemptId],
         now: float,
         suspended: Collection[AttemptId] = (),
+        instance: str = "",
     ) -> None:
         """A worker has connected, and lists every attempt that it has."""
         node = self.board.fleet.enlist(name)
@@ -145,7 +146,7 @@ class Scheduler:
             self.board.describe(node, machine)
         self.board.set_state(node, up=True, barred=node.barred)
         node.idle_since = None if node.tenants else now
-        self.attempts.reconcile(name, attempts, suspended, now)
+        self.attempts.reconcile(name, attempts, suspended, instance, now)
 
     def node_left(self, name: str) -> None:
         node = self.board.fleet.node(name)

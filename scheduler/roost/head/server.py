@@ -160,7 +160,9 @@ class Server:
         engine.workers[name], link.instance = link, hello.instance
         try:
             scheduler.node_health(name, hello.problem)
-            scheduler.node_joined(name, hello.machine, hello.attempts, time.time(), hello.suspended)
+            scheduler.node_joined(
+                name, hello.machine, hello.attempts, time.time(), hello.suspended, hello.instance
+            )
             for attempt in scheduler.placed.get(name, ()):
                 engine.introduce(link, scheduler.ledger.entries[attempt.submission].submission.host)
             log.info("worker %s joined with %d jobs", name, len(hello.attempts))

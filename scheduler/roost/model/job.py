@@ -130,6 +130,8 @@ class Jobs(Struct, omit_defaults=True, gc=False):
     interruptions: int = 0
     node: str = ""
     started: float = 0.0
+    #: Which boot of the node, with which records, the latest attempt was sent to.
+    instance: int = 0
     #: What the latest attempt was given.
     grant: Chunk | None = None
     #: The node still has the attempt: running, or ended with its output kept.

@@ -90,7 +90,8 @@ def _describe(request: Chunk) -> str:
     parts += [f"{format_size(request.disk)} of disk"] * bool(request.disk)
     kind = f"{request.gpu_type} GPU".lstrip()
     parts += [f"{request.gpus} {kind}{'s' * (request.gpus > 1)}"] * bool(request.gpus)
-    return " and ".join(parts + [f"{count} {name}" for name, count in request.resources])
+    *others, last = parts + [f"{count} {name}" for name, count in request.resources]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _sift(board: Board, conditions: list[_Condition]) -> Explanation:

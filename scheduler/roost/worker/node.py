@@ -72,6 +72,7 @@ class Node:
 
         self.records = f"{config.state_dir}/attempts"
         scratch = self._make_folders()
+        self.instance = f"{self.boot} {self._name_of_records()}"
         keeper = self._find_keeper()
         # Workers may share a parent cgroup, as personal pools do.
         label = hashlib.sha256(os.fsencode(config.state_dir)).hexdigest()[:8]
@@ -142,6 +143,13 @@ class Node:
         except OSError as error:
             raise RoostError(f"cannot make the folder {error.filename}: {error.strerror}") from None
         return scratch
+
+    def _name_of_records(self) -> str:
+        """Another after they have been wiped."""
+        link = f"{self.records}.name"
+        with suppress(FileExistsError):
+            os.symlink(os.urandom(8).hex(), link)
+        return os.readlink(link)
 
     def _find_keeper(self) -> int:
         try:

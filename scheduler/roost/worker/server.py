@@ -96,7 +96,9 @@ class Worker:
             if name[-1].isdigit():
                 stored = Record(f"{node.records}/{name}")
                 lines = stored.read()
-                if order := record.value(lines, "order", Start):
+                # The head sends again an attempt of which nothing has begun.
+                began = "outcome" in lines or any(map(os.path.exists, (stored.lifeline, stored.console)))
+                if began and (order := record.value(lines, "order", Start)):
                     self._attempts[order.attempt] = Attempt(node, order, stored, lines)
                 else:
                     stored.remove()
@@ -113,10 +115,9 @@ class Worker:
 
     async def session(self, link: Link) -> None:
         node = self._node
-        instance = f"{node.boot} {node.records}"
         suspended = tuple(key for key, attempt in self._attempts.items() if attempt.allotment.is_suspended)
         await link.greet(
-            WorkerHello(node.machine(), list(self._attempts), node.hooks.problem, instance, suspended)
+            WorkerHello(node.machine(), list(self._attempts), node.hooks.problem, node.instance, suspended)
         )
         self._link, node.connected = link, True
         self._tell_health()
