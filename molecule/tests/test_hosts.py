@@ -21,7 +21,7 @@ def test_no_key_has_left_its_host(site):
 
     ca = site.lab.folder / "ca"
     assert ca.stat().st_mode & 0o777 == 0o700
-    assert sorted(path.name for path in ca.iterdir()) == ["ca.crt", "ca.key"]
+    assert [path.name for path in ca.rglob("*") if path.is_file() and "KEY" in path.read_text()] == ["ca.key"]
     held = [site.on(host).check_output("cat /etc/roost/pki/*.key") for host in site.hosts]
     assert len({body(keys) for keys in held}) == len(site.hosts)
     assert not any(body((ca / "ca.key").read_text()) in keys for keys in held)

@@ -4,12 +4,12 @@ from roost.ce import mapping
 from roost.ce.errors import Refused
 from roost.config.parse import convert
 from roost.config.settings import CeSettings
-from roost.store.database import open_database
+from roost.store.database import Format, open_database
 
 
 @pytest.fixture
 def mapper(tmp_path):
-    database = open_database(tmp_path / "ce.db", mapping.SCHEMA, 1)
+    database = open_database(tmp_path / "ce.db", Format(mapping.SCHEMA))
 
     def make(*rules, count=2):
         variables = {

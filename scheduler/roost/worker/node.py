@@ -146,10 +146,10 @@ class Node:
 
     def _name_of_records(self) -> str:
         """Another after they have been wiped."""
-        link = f"{self.records}.name"
-        with suppress(FileExistsError):
-            os.symlink(os.urandom(8).hex(), link)
-        return os.readlink(link)
+        path = Path(f"{self.records}.name")
+        if not path.exists():
+            path.write_text(os.urandom(8).hex())
+        return path.read_text()
 
     def _find_keeper(self) -> int:
         try:
