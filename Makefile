@@ -11,7 +11,6 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
 .PHONY: help demo down check test bench bench-rollout bench-policy reference test-slow test-containers test-packages test-hosts test-operations test-qemu venv
-.NOTPARALLEL:
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -33,7 +32,11 @@ check: venv ## Linters, types and the quick tests
 	$(BIN)/ansible-lint
 	$(AS_ROOT) $(BIN)/pytest tests -m "not slow"
 
-test: check test-slow test-containers test-operations test-packages test-hosts test-qemu ## Every test; a running demo lab is left alone
+# Those that measure CPU time or shares run alone.
+test: venv ## Every test; a running demo lab is left alone
+	$(MAKE) --jobs=1 check test-slow test-containers
+	$(MAKE) --jobs=2 --output-sync=target test-operations test-hosts test-packages
+	$(MAKE) test-qemu
 
 test-slow: venv ## The tests that `check` leaves out
 	@$(INSTALL) e2fsprogs procps

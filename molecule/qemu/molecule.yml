@@ -18,5 +18,7 @@ verifier:
   directory: ../tests
   options:
     v: true
+    # It writes a gigabyte, which takes over a minute under emulation.
+    k: not requests_nothing
   additional_files_or_dirs:
     - ../qemu/test_*.py
