@@ -163,8 +163,10 @@ class Power:
         scheduler, switches = self._scheduler, self.state.switches
         starting = [name for name, switch in switches.items() if switch.phase == "starting"]
         # Where one machine of a model has just failed, the others would fail alike, and each may cost money.
-        failing = {s.model for name, s in switches.items() if now < s.retry_at or name in scheduler.sick} - {
-            ""
+        failing = {
+            switch.model
+            for name, switch in switches.items()
+            if switch.model and (now < switch.retry_at or name in scheduler.sick)
         }
         is_roll_call = now < (self._first_step or now) + _ROLL_CALL_SECONDS
         ready = [
