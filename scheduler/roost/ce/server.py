@@ -25,13 +25,14 @@ from roost.wire import notify
 
 log = logging.getLogger(__name__)
 
+FILE = "ce.db"
 FORMAT = Format(mapping.SCHEMA + records.SCHEMA + delegations.SCHEMA)
 _SWEEP_SECONDS = 300
 _IDLE_SECONDS = 75
 
 
 async def serve(config: CeConfig) -> None:
-    with closing(open_database(Path(config.state_dir, "ce.db"), FORMAT)) as database:
+    with closing(open_database(Path(config.state_dir, FILE), FORMAT)) as database:
         await _serve(config, database)
 
 

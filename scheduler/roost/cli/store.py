@@ -23,8 +23,6 @@ from roost.store import maintenance, queue
 from roost.store.database import Format, lock_folder, version_of
 from roost.worker.journal import Journal
 
-_QUEUE = "queue.db"
-
 
 def store(arguments: list[str]) -> int:
     parser = options.parser("store", "  roost store backup /root/queue.db.gz")
@@ -67,10 +65,10 @@ def store(arguments: list[str]) -> int:
 
 def _store_of(daemon: str) -> tuple[str, Format]:
     if daemon == "head":
-        return _QUEUE, queue.FORMAT
-    from roost.ce.server import FORMAT
+        return queue.FILE, queue.FORMAT
+    from roost.ce.server import FILE, FORMAT
 
-    return "ce.db", FORMAT
+    return FILE, FORMAT
 
 
 def _enter(state_dir: str) -> Path:
@@ -97,13 +95,15 @@ def _migrate(given: argparse.Namespace) -> None:
 
 
 def _check(given: argparse.Namespace) -> None:
-    maintenance.check(_enter(service.read_config(given.config, HeadConfig).state_dir) / _QUEUE, queue.FORMAT)
+    maintenance.check(
+        _enter(service.read_config(given.config, HeadConfig).state_dir) / queue.FILE, queue.FORMAT
+    )
 
 
 def _backup(given: argparse.Namespace) -> None:
     config = service.read_config(given.config, HeadConfig)
     with open(given.file, "xb") as target:
-        maintenance.back_up(_enter(config.state_dir) / _QUEUE, queue.FORMAT, target)
+        maintenance.back_up(_enter(config.state_dir) / queue.FILE, queue.FORMAT, target)
 
 
 def _testify(given: argparse.Namespace) -> None:
@@ -118,14 +118,14 @@ def _restore(given: argparse.Namespace) -> None:
     with open(given.file, "rb") as source:
         folder = _enter(config.state_dir)
         lock_folder(folder)
-        path, fresh = folder / _QUEUE, folder / "restoring.db"
+        path, fresh = folder / queue.FILE, folder / "restoring.db"
         if path.exists() and not given.replace:
             raise RoostError(f"{path} exists; --replace sets it aside")
         taken = maintenance.unpack(source, fresh, queue.FORMAT)
     now = time.time()
     report = catch_up(fresh, config.settings, testimonies, _last_id(path), now)
     for part in reversed(maintenance.parts(path)):
-        part.rename(folder / part.name.replace(_QUEUE, f"replaced-{int(now)}.db"))
+        part.rename(folder / part.name.replace(queue.FILE, f"replaced-{int(now)}.db"))
     workers = {
         name for name, member in config.members.items() if "worker" in member.kinds and not member.model
     }

@@ -20,7 +20,7 @@ from roost.model.errors import RoostError
 from roost.model.job import State
 from roost.model.node import Endpoint
 from roost.model.orders import Start
-from roost.store.queue import QueueStore, prepare
+from roost.store.queue import FILE, QueueStore, prepare
 from roost.wire.link import Link
 from roost.wire.messages import Whereabouts
 
@@ -45,7 +45,7 @@ class WorkerLink(Link):
 class Engine:
     def __init__(self, config: HeadConfig) -> None:
         self.config = config
-        path = Path(config.state_dir, "queue.db")
+        path = Path(config.state_dir, FILE)
         self.store = QueueStore(path)
         try:
             self._seal_key = self.store.seal_key()

@@ -50,6 +50,7 @@ CREATE TABLE usage (
 CREATE TABLE site (seal_key BLOB NOT NULL, ids_from INTEGER NOT NULL);
 INSERT INTO site VALUES (randomblob(32), 0);
 """
+FILE = "queue.db"
 FORMAT = Format(_SCHEMA, oldest=2)
 
 #: SQL statements, each with its rows.
