@@ -30,6 +30,8 @@ class _Layout:
 
 def hosts(kind: str, workers: int) -> dict[str, str]:
     """Each host's name, and the kind of its image."""
+    if kind == "standby":
+        return hosts("container", workers) | {"roost-head2": "container", "roost-db": "database"}
     images = dict.fromkeys(["roost-head", "roost-ce", *(f"roost-w{n + 1}" for n in range(workers))], kind)
     return images | ({"roost-w1": "old"} if kind == "guarded" and workers else {})
 

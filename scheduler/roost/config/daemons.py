@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from roost.config.database import Database
 from roost.config.places import AGENT_SOCKET
 from roost.config.portal import PortalSettings
 from roost.config.power import PowerSettings
@@ -62,6 +63,8 @@ class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
     listen: str | None = None
     port: Port = HEAD_PORT
     members: dict[str, Member]
+    #: None keeps the queue in SQLite, in `state_dir`.
+    database: Database | None = None
     #: A file, if it exists, with the serial numbers in hexadecimal of certificates that are not admitted.
     revoked: Path | None = None
     #: For machines that enrol: where they reach the head, what signs for them, and each model's settings.
@@ -85,8 +88,19 @@ class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
         }
 
 
-class AgentConfig(DaemonConfig, frozen=True, kw_only=True):
+class NodeConfig(DaemonConfig, frozen=True, kw_only=True):
+    """Of a daemon that joins the head."""
+
+    #: The inventory's first, which gives the site its name. Either may be the one that leads.
     head: Endpoint
+    standby: Endpoint | None = None
+
+    @property
+    def heads(self) -> tuple[Endpoint, ...]:
+        return (self.head, self.standby) if self.standby else (self.head,)
+
+
+class AgentConfig(NodeConfig, frozen=True, kw_only=True):
     listen: str | None = None
     port: Port = AGENT_PORT
     socket: Path = AGENT_SOCKET
@@ -102,8 +116,7 @@ class AgentConfig(DaemonConfig, frozen=True, kw_only=True):
     settings: AgentSettings = AgentSettings()
 
 
-class WorkerConfig(DaemonConfig, frozen=True, kw_only=True):
-    head: Endpoint
+class WorkerConfig(NodeConfig, frozen=True, kw_only=True):
     keeper_socket: Path = _KEEPER_SOCKET
     settings: WorkerSettings = WorkerSettings()
 

@@ -15,6 +15,9 @@ class OtherSite(Struct, frozen=True, forbid_unknown_fields=True):
     #: As that site's inventory names it, and where it is reached if not by that name.
     head: str = ""
     address: str = ""
+    #: Likewise its second head, if it has one.
+    standby: str = ""
+    standby_address: str = ""
     head_port: _Port = HEAD_PORT
     #: Where that site's workers reach this host.
     port: _Port = ENVOY_PORT
@@ -29,6 +32,10 @@ class OtherSite(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if bool(self.head) == bool(self.pool):
             raise ValueError("give either the site's head, or the folder of a pool")
+        if self.standby and self.head in ("", self.standby):
+            raise ValueError("standby is the site's second head, beside head")
+        if self.standby_address and not self.standby:
+            raise ValueError("standby_address needs standby")
 
 
 class OutsideHost(Struct, frozen=True, forbid_unknown_fields=True):
