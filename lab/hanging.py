@@ -1,4 +1,4 @@
-"""A real file system that stops answering on demand, as NFS does when its server is away. It needs root and `bindfs`."""
+"""A real file system that stops answering on demand, as NFS does when its server is away. Needs root and bindfs."""
 
 import os
 import signal
