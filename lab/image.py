@@ -32,6 +32,7 @@ _RECIPES = {
         ["offer-python.sh", "prepare-node.sh", "prepare-guards.sh"],
     ),
     "database": ("bookworm", f"{_PACKAGES},ufw", ["offer-postgresql.sh", "prepare-node.sh"]),
+    "chaos": ("bookworm", f"{_PACKAGES},bindfs", ["prepare-node.sh"]),
     # For the rollout's benchmark.
     "slurm": ("bookworm", f"{_PACKAGES},python3-apt", ["offer-slurm.sh", "prepare-node.sh"]),
     "machine": ("trixie", f"{_PACKAGES},udev,linux-image-cloud-amd64", ["prepare-node.sh"]),
