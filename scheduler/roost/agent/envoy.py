@@ -26,7 +26,8 @@ from roost.store.mandates import Mandate
 from roost.wire import calls, frames
 from roost.wire.checkpoints import AskCheckpoints, CheckpointsInUse
 from roost.wire.graphs import AskGraph, Conduct, Plan, SubmitGraph
-from roost.wire.link import LONGEST_PAUSE, Link
+from roost.wire.heads import LONGEST_PAUSE, silence
+from roost.wire.link import Link
 from roost.wire.messages import Authorise, Authorised, LogPage, NextLogPage
 from roost.wire.surveys import Cards, SurveyJobs
 
@@ -172,12 +173,11 @@ class WaryUplink(Uplink):
     async def _await_head(self) -> None:
         """Nobody is kept waiting for a head that has long been away, or that does not want this host."""
         if self._refusal or time.monotonic() - self._seen > PATIENCE_SECONDS:
-            deadline, head = time.monotonic() + LONGEST_PAUSE + 1, self._config.head
+            deadline = time.monotonic() + LONGEST_PAUSE + 1
             while not self._link:
                 if time.monotonic() > deadline:
                     raise Unreachable(
-                        f"cannot reach the site {self._site}: "
-                        + (self._refusal or f"{head.name} ({head.address} port {head.port}) is not answering")
+                        f"cannot reach the site {self._site}: {self._refusal or silence(self._config.heads)}"
                     )
                 await asyncio.sleep(0.05)
 

@@ -19,7 +19,7 @@ from roost.agent.workers import Workers
 from roost.config.daemons import AgentConfig
 from roost.model.errors import RoostError
 from roost.wire import calls, notify, tls
-from roost.wire.link import stay_connected
+from roost.wire.heads import stay_connected
 from roost.wire.unix import listen_unix
 
 log = logging.getLogger(__name__)
@@ -50,9 +50,9 @@ async def serve_site(
     notify.ready()
     try:
         await asyncio.gather(
-            stay_connected(config.head, tls.context(config.credentials, server=False), uplink.session),
+            stay_connected(config.heads, tls.context(config.credentials, server=False), uplink.session),
             stay_connected(
-                config.head,
+                config.heads,
                 tls.context(config.credentials, server=False),
                 LocalJobs(config, uplink, owners).session,
             ),

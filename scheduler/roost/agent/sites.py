@@ -25,8 +25,11 @@ def describe(config: AgentConfig) -> calls.Host:
     """The host as its own site's agent tells of it."""
     settings, head = config.settings, config.head.name
     own = settings.site_name or head.partition(".")[0]
-    aliases = {other.head: name for name, other in settings.sites.items() if other.head}
-    aliases |= dict.fromkeys(("localhost", config.name, config.name.partition(".")[0], head), own)
+    aliases = {
+        host: name for name, other in settings.sites.items() for host in (other.head, other.standby) if host
+    }
+    heads = (endpoint.name for endpoint in config.heads)
+    aliases |= dict.fromkeys(("localhost", config.name, config.name.partition(".")[0], *heads), own)
     sockets = {own: config.socket} | {name: _socket(config, name) for name in settings.sites if name != own}
     defaults = settings.default_universe, settings.submit_templates
     grid = config.compute_elements, Path(config.credentials.ca).read_text() if config.compute_elements else ""
@@ -45,6 +48,9 @@ def envoys(config: AgentConfig) -> dict[str, AgentConfig]:
                 }
             ),
             head=Endpoint(other.head, other.address or other.head, other.head_port),
+            standby=Endpoint(other.standby, other.standby_address or other.standby, other.head_port)
+            if other.standby
+            else None,
             port=other.port,
             socket=_socket(config, name),
             delegates={},

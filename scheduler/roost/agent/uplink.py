@@ -13,6 +13,7 @@ from roost.model.job import Caller
 from roost.model.orders import Start
 from roost.wire import calls, frames
 from roost.wire.errands import Errand
+from roost.wire.heads import silence
 from roost.wire.link import Link
 from roost.wire.messages import Abandon, AgentHello, Answer, Forward
 from roost.wire.passes import LookUp
@@ -67,13 +68,10 @@ class Uplink:
         try:
             while not (await asyncio.wait([answer], timeout=None if patient else PATIENCE_SECONDS))[0]:
                 if self._link is None:
-                    head = self._config.head
                     doubt = (
                         "" if unsent_in == self._sessions else "; it may have carried out the request first"
                     )
-                    raise Unreachable(
-                        f"the head on {head.name} ({head.address} port {head.port}) is not answering{doubt}"
-                    )
+                    raise Unreachable(silence(self._config.heads) + doubt)
             return answer.result()
         finally:
             del self._pending[forward.number]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import cycle
 from pathlib import Path
 
 from msgspec import to_builtins
@@ -15,6 +16,7 @@ from roost.cli import options
 from roost.cli.output import complain
 from roost.config.daemons import Credentials
 from roost.model.errors import RoostError, Unreachable
+from roost.model.node import Endpoint
 from roost.wire import pki, tls
 from roost.wire.calls import decode_reply
 from roost.wire.enrolment import Enrol, Enrolled, Token
@@ -43,6 +45,7 @@ def enrol(arguments: list[str]) -> int:
         "state_dir": "/var/lib/roost/worker",
         "credentials": Credentials(str(key), str(certificate), str(ca)),
         "head": token.head,
+        "standby": token.standby,
         "secrets": str(secrets) if (secrets := _CONFIG / "secrets").exists() else None,
         "settings": answer.settings,
     }
@@ -51,11 +54,12 @@ def enrol(arguments: list[str]) -> int:
 
 
 def _ask_patiently(token: Token, ca: Path, public_key: bytes) -> Enrolled:
-    """The network may not be up yet, or the head may be restarting."""
+    """The network may not be up yet, and a head may be restarting or standing by."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
+    heads = cycle(filter(None, (token.head, token.standby)))
     while True:
         try:
-            return asyncio.run(_ask(token, ca, public_key))
+            return asyncio.run(_ask(next(heads), token, ca, public_key))
         except Unreachable as error:
             if time.monotonic() > deadline:
                 raise
@@ -63,12 +67,12 @@ def _ask_patiently(token: Token, ca: Path, public_key: bytes) -> Enrolled:
             time.sleep(3)
 
 
-async def _ask(token: Token, ca: Path, public_key: bytes) -> Enrolled:
+async def _ask(head: Endpoint, token: Token, ca: Path, public_key: bytes) -> Enrolled:
     with tempfile.NamedTemporaryFile() as pem:
         pem.write(token.key + token.chain)
         pem.flush()
         context = tls.context(Credentials(pem.name, pem.name, str(ca)), server=False)
-    stream = await tls.dial(token.head, "head", context)
+    stream = await tls.dial(head, "head", context)
     try:
         stream.send(Enrol(public_key))
         return decode_reply(await asyncio.wait_for(stream.receive(), tls.HANDSHAKE_SECONDS), Enrolled)

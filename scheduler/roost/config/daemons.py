@@ -67,13 +67,21 @@ class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
     database: Database | None = None
     #: A file, if it exists, with the serial numbers in hexadecimal of certificates that are not admitted.
     revoked: Path | None = None
-    #: For machines that enrol: where they reach the head, what signs for them, and each model's settings.
-    address: str = ""
+    #: For machines that enrol: what signs for them, and each model's settings.
     enrolment: Credentials | None = None
     models: dict[str, dict[str, Any]] = {}
     #: Empty if the site has none.
     portal_url: str = ""
     settings: HeadSettings = HeadSettings()
+
+    @property
+    def heads(self) -> list[Endpoint]:
+        """As the other hosts reach them. The first gives the site its name."""
+        return [
+            Endpoint(name, member.address or name, self.port)
+            for name, member in self.members.items()
+            if "head" in member.kinds
+        ]
 
     @property
     def pools(self) -> dict[str, dict[str, int]]:

@@ -16,7 +16,7 @@ from roost.head.engine import Engine
 from roost.isolation import commands
 from roost.isolation.linux import sync_folder
 from roost.model.errors import RoostError
-from roost.model.node import Certificate, Endpoint
+from roost.model.node import Certificate
 from roost.wire import pki
 from roost.wire.enrolment import Enrolled, Token
 
@@ -121,8 +121,9 @@ class Switchboard:
         if command.verb == "start" and switch.model:
             key = pki.new_key()
             chain = self._sign(pki.public_key(key), name, "enrol")
-            head = Endpoint(config.name, config.address, config.port)
-            secrets["ROOST_TOKEN"] = str(Token(name, head, _read(config.credentials.ca), key, chain))
+            head, *standby = config.heads
+            token = Token(name, head, _read(config.credentials.ca), key, chain, *standby)
+            secrets["ROOST_TOKEN"] = str(token)
             switch.token = pki.serial(chain)
         if command.verb == "start":
             await self._save()  # A machine that the head could forget would never be stopped.

@@ -20,6 +20,7 @@ class Token(Struct, array_like=True):
     ca: bytes
     key: bytes
     chain: bytes
+    standby: Endpoint | None = None
 
     def __str__(self) -> str:
         """One word, which is safe in a shell script, YAML or a URL."""

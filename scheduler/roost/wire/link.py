@@ -2,17 +2,14 @@
 
 import asyncio
 import logging
-import random
-import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, NoReturn
+from collections.abc import AsyncIterator
+from typing import Any
 
 from msgspec import DecodeError, Raw, msgpack
 
 from roost.model import limits
 from roost.model.errors import RoostError, Unreachable
-from roost.model.node import Endpoint
-from roost.wire import frames, tls
+from roost.wire import frames
 from roost.wire.calls import Refusal
 from roost.wire.messages import Welcome
 from roost.wire.streams import BROKEN, Stream
@@ -20,8 +17,6 @@ from roost.wire.streams import BROKEN, Stream
 log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 15
-#: Between two tries to reach the head.
-LONGEST_PAUSE = 3.0
 _SILENT_BEATS = 4
 _greeting = msgpack.Decoder(Welcome | Refusal).decode
 _batch = msgpack.Decoder(list[Raw]).decode
@@ -101,25 +96,3 @@ class Link:
         else:
             self.stream.send([])
             self._beat_timer = self._loop.call_later(BEAT_SECONDS, self._beat)
-
-
-async def stay_connected(
-    head: Endpoint, context: ssl.SSLContext, session: Callable[[Link], Awaitable[None]]
-) -> NoReturn:
-    """Run a session with the head, again and again."""
-    complaint, delay = "", 0.02
-    loop = asyncio.get_running_loop()
-    while True:
-        began = loop.time()
-        try:
-            link = Link(await tls.dial(head, "head", context))
-            try:
-                await session(link)
-            finally:
-                link.close()
-            raise Unreachable("lost the head")
-        except Unreachable as error:
-            if str(error) != complaint or loop.time() - began > 60:
-                log.warning("%s", complaint := str(error))
-        delay = 0.02 if loop.time() - began > 5 else min(delay * 1.5, LONGEST_PAUSE)
-        await asyncio.sleep(random.uniform(delay / 2, delay))

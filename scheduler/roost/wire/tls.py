@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Literal
 from urllib.parse import unquote
 
@@ -14,6 +14,7 @@ from roost.wire.streams import Stream
 
 HANDSHAKE_SECONDS = 20
 _BUFFER = 1 << 20
+_WITHIN_TWO_MINUTES = {socket.TCP_KEEPIDLE: 60, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 6}
 
 
 def context(credentials: Credentials, *, server: bool) -> ssl.SSLContext:
@@ -54,8 +55,12 @@ def peer_expiry(stream: Stream) -> float:
     return ssl.cert_time_to_seconds(stream.writer.get_extra_info("peercert")["notAfter"])
 
 
+def described(endpoint: Endpoint) -> str:
+    return f"{endpoint.name} ({endpoint.address} port {endpoint.port})"
+
+
 async def dial(endpoint: Endpoint, kind: Kind, tls: ssl.SSLContext) -> Stream:
-    where = f"the {kind} on {endpoint.name} ({endpoint.address} port {endpoint.port})"
+    where = f"the {kind} on {described(endpoint)}"
     try:
         async with asyncio.timeout(HANDSHAKE_SECONDS):
             stream = Stream(
@@ -97,11 +102,16 @@ async def serve(
         raise RoostError(f"cannot listen on port {port}: {error.strerror}") from None
 
 
-def _keep_alive(stream: Stream) -> None:
-    """Notice within two minutes that the host at the other end is gone."""
+def watch_closely(stream: Stream) -> None:
+    """Notice within five seconds that the host at the other end is gone. The kernel's probes wake no process."""
+    _keep_alive(stream, {socket.TCP_KEEPIDLE: 2, socket.TCP_KEEPINTVL: 1, socket.TCP_USER_TIMEOUT: 5000})
+
+
+def _keep_alive(stream: Stream, probes: Mapping[int, int] = _WITHIN_TWO_MINUTES) -> None:
+    """Notice that the host at the other end is gone."""
     if stream.writer.is_closing():
         return
     connection = stream.writer.get_extra_info("socket")
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for option, value in ((socket.TCP_KEEPIDLE, 60), (socket.TCP_KEEPINTVL, 10), (socket.TCP_KEEPCNT, 6)):
+    for option, value in probes.items():
         connection.setsockopt(socket.IPPROTO_TCP, option, value)

@@ -21,8 +21,9 @@ from roost.model.outcome import Outcome
 from roost.transfer import layout
 from roost.wire import notify
 from roost.wire.calls import Message
+from roost.wire.heads import stay_connected
 from roost.wire.leases import Wipe
-from roost.wire.link import Link, stay_connected
+from roost.wire.link import Link
 from roost.wire.messages import (
     AccountChecked,
     CheckAccount,
@@ -95,7 +96,7 @@ async def serve(config: WorkerConfig) -> None:
             await worker.guest.knows_load.wait()
         async with asyncio.TaskGroup() as group:
             loops = [
-                group.create_task(stay_connected(config.head, node.tls, worker.session)),
+                group.create_task(stay_connected(config.heads, node.tls, worker.session)),
                 group.create_task(worker.keep_time()),
                 group.create_task(node.hooks.keep_checking()),
             ]

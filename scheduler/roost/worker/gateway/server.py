@@ -9,7 +9,7 @@ from roost.isolation import record
 from roost.isolation.record import Record
 from roost.model.orders import Start
 from roost.wire import notify
-from roost.wire.link import stay_connected
+from roost.wire.heads import stay_connected
 from roost.wire.messages import Health
 from roost.worker import machine
 from roost.worker.attempt import Attempt
@@ -36,7 +36,7 @@ async def serve(config: WorkerConfig) -> None:
         await node.hooks.check()
         async with asyncio.TaskGroup() as group:
             loops = [
-                group.create_task(stay_connected(config.head, node.tls, gateway.session)),
+                group.create_task(stay_connected(config.heads, node.tls, gateway.session)),
                 group.create_task(gateway.keep_time()),
                 group.create_task(node.hooks.keep_checking()),
                 group.create_task(cluster.keep_listing()),
