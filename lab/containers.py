@@ -91,6 +91,18 @@ def replace(lab: Lab, host: str) -> None:
     lab.await_boot(host)
 
 
+def address(lab: Lab, host: str) -> str:
+    return _layout(lab, host).addresses[host]
+
+
+def in_network(lab: Lab, host: str, *command: str) -> None:
+    """Run a program of this machine in the node's network namespace. It fails if the node is off."""
+    namespace = run("podman", "inspect", "--format={{.NetworkSettings.SandboxKey}}", _container(lab, host))
+    if not namespace.strip():
+        raise LabError(f"{host} is off")
+    run("nsenter", f"--net={namespace.strip()}", *command)
+
+
 def down(lab: Lab) -> None:
     ours = f"--filter=label={_label(lab)}"
     if containers := run("podman", "ps", "--all", "--quiet", ours).split():
