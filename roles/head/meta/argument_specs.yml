@@ -69,6 +69,14 @@ argument_specs:
         type: raw
         description: 'How long a worker may be silent before its jobs count as lost. Default:
           `20m`.'
+      roost_black_hole_jobs:
+        type: int
+        description: 'How many jobs in a row a worker may fail by its own fault before it is
+          drained. 0 is no limit. Default: `5`.'
+      roost_black_hole_rest:
+        type: raw
+        description: 'For how long it is drained. That doubles each time, until a job succeeds
+          there. Default: `10m`.'
       roost_mail:
         type: dict
         description: 'The SMTP relay for jobs'' mail, as {relay: HOST, domain: NAME, ...}. See

@@ -72,6 +72,14 @@ class HeadSettings(PolicySettings, frozen=True):
     lease: Annotated[Duration, doc("How long a worker may be silent before its jobs count as lost.")] = (
         Duration(1200)
     )
+    black_hole_jobs: Annotated[
+        int,
+        Meta(ge=0, le=500),
+        doc("How many jobs in a row a worker may fail by its own fault before it is drained. 0 is no limit."),
+    ] = 5
+    black_hole_rest: Annotated[
+        Duration, doc("For how long it is drained. That doubles each time, until a job succeeds there.")
+    ] = Duration(600)
     mail: Annotated[
         MailSettings | None,
         doc("The SMTP relay for jobs' mail, as {relay: HOST, domain: NAME, ...}. See docs/mail.md."),

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from roost.core import checkpoints, endings, forwarding, holds, matched
 from roost.core.jobad import Job
+from roost.core.kinship import Kinship
 from roost.core.moves import Moves
 from roost.core.parallel import Parallel, summed
 from roost.core.transitions import Trigger
@@ -41,7 +42,7 @@ class Attempts:
         self._silence: dict[str, float] = {}
         #: A mark of each worker's latest boot and records. While it lasts, the worker forgets no attempt.
         self.instances: dict[str, int] = {}
-        self.parallel = Parallel(moves, self)
+        self.parallel, self.kinship = Parallel(moves, self), Kinship(moves.ledger)
 
     def start_gang(
         self, jobs: Jobs, hosts: tuple[str, ...], portions: tuple[Portion, ...], now: float
@@ -81,6 +82,7 @@ class Attempts:
         self._move(
             job, "start", now, why, attempt=job.attempt + 1, node=node, grant=grant, started=now, on_node=True
         )
+        self.kinship.note_start(job)
         if job.is_held_back:  # A restored head has adopted it.
             self._moves.amend(job, now, blocked=False, throttled=False, deferred_until=0.0)
         if job.gathering:
@@ -269,6 +271,9 @@ class Attempts:
                     self._expire(jobs, name, now)
 
     def leave_node(self, jobs: Jobs, trigger: Trigger, now: float, reason: str, **fields: Any) -> None:
+        if jobs.on_node:
+            self.kinship.note_end(jobs)
+            fields["doubted"] = None
         if jobs.on_node and jobs.portions:
             self.orders += [(portion.node, Forget(jobs.attempt_id)) for portion in jobs.held_portions]
             self.parallel.rolls.pop(jobs.attempt_id, None)
@@ -339,6 +344,7 @@ class Attempts:
         if jobs.staging and (outcome.usage.inputs or outcome.usage.wall_seconds):
             self.progress(jobs, outcome.usage)
         jobs.completions += outcome.kind == "exited"
+        jobs.excused += outcome.kind == "interrupted"
         jobs.interruptions = jobs.interruptions + 1 if outcome.kind == "interrupted" else 0
         jobs.exit_code, jobs.signal = outcome.exit_code, outcome.signal
         # Of an attempt that was lost with its worker, the last report stands.

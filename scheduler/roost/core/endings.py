@@ -64,7 +64,7 @@ def _verdict(entry: Entry, jobs: Jobs, outcome: Outcome, now: float) -> tuple[Tr
         case "failed":
             return "fail", outcome.reason
         case "refused" if retries is not None and outcome.errno != EKEYEXPIRED:
-            again = outcome.cause == "input" and jobs.attempt - jobs.completions <= retries
+            again = outcome.cause == "input" and jobs.attempt - jobs.completions - jobs.excused <= retries
             return "retry" if again else "fail", outcome.reason
         case "refused" | "undelivered":
             return "hold", outcome.reason

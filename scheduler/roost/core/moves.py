@@ -274,11 +274,13 @@ def _tenant(jobs: Jobs, spec: JobSpec, party: Party, grant: Chunk | None) -> Ten
         tenant.waits, tenant.ends = True, inf
     if jobs.kept:
         tenant.holds = Chunk(0, 0, grant.disk)
+    elif jobs.doubted:
+        tenant.holds = Chunk(0, 0, 0)
     elif jobs.preempted:
         tenant.holds = replace(grant, cpus=0)
     if jobs.kept or jobs.state is State.LOST:
         tenant.phase, tenant.ends = "staying", inf
-    elif jobs.state is State.STOPPING or jobs.verdict:
+    elif jobs.state is State.STOPPING or jobs.verdict or jobs.doubted:
         tenant.phase, tenant.ends = "leaving", 0
     elif jobs.state is State.SUSPENDED:
         # One that has only yielded goes on without asking the head, so it keeps its CPUs.

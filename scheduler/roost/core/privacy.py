@@ -11,8 +11,8 @@ def bare(jobs: Jobs) -> Jobs:
     if jobs.grant and (jobs.grant.requirements or jobs.portions):
         portions = tuple([replace(one, grant=_size(one.grant)) for one in jobs.portions])
         jobs = replace(jobs, grant=_size(jobs.grant), portions=portions)
-    if jobs.reason or jobs.edit or jobs.resizing or jobs.verdict:
-        return replace(jobs, reason="", edit=None, resizing=None, verdict=None)
+    if jobs.reason or jobs.edit or jobs.resizing or jobs.verdict or jobs.doubted:
+        return replace(jobs, reason="", edit=None, resizing=None, verdict=None, doubted=None)
     return jobs
 
 

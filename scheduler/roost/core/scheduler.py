@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from roost.config.settings import HeadSettings
 from roost.core import desktops, holdback
 from roost.core.attempts import Attempts
+from roost.core.black_holes import BlackHoles
 from roost.core.calendar import Calendar
 from roost.core.controlling import applies
 from roost.core.dependencies import Dependencies
@@ -41,7 +42,7 @@ from roost.policy.placement import Round
 _RECONSIDER_SECONDS = 10
 #: The settings that nothing on the board is built from, so that a change costs nothing for each job.
 _READ_AFRESH = (
-    *("arch_aliases", "ce_tags"),
+    *("arch_aliases", "black_hole_jobs", "black_hole_rest", "ce_tags"),
     *("default_disk", "default_memory", "default_walltime"),
     *("default_notification", "mail"),
     *("impossible_jobs", "lease", "max_local_jobs", "min_uid", "operators", "reservations"),
@@ -61,13 +62,14 @@ class Scheduler:
         self.pauses = saved.pauses
         #: What the nodes that are failing their checks say.
         self.sick: dict[str, str] = {}
+        self.black_holes = BlackHoles(self)
         self._unconsidered = 0.0
         self.calendar.made = saved.reservations
         self.board.book(saved.reservations | self.calendar.planned())
         for name, machine in saved.machines.items():
             self.board.describe(self.board.fleet.node(name), machine)
         for scope in self.pauses:
-            self._enforce(scope)
+            self.enforce(scope)
         for submission in saved.submissions:
             self.ledger.add(Entry(submission))
         for jobs in saved.ranges:
@@ -80,8 +82,9 @@ class Scheduler:
             if not self.ledger.entries[number].ranges:
                 self.ledger.drop(self.ledger.entries[number])
         self.moves.index_lingering()
-        for name in self.placed:
+        for name, attempts in self.placed.items():
             self.attempts.miss(name)
+            self.black_holes.take_up(name, attempts.values())
         self.dependencies = Dependencies(self.moves, self.attempts)
         self.graphs: dict[int, Run] = {}
         for entry in self.ledger.entries.values():
@@ -202,6 +205,7 @@ class Scheduler:
             self.board.describe(node, machine)
         self.board.set_state(node, up=True, barred=node.barred)
         node.idle_since = None if node.tenants else now
+        self.black_holes.adjourn(name, now)
         self.attempts.reconcile(name, attempts, suspended, instance, now)
         self.node_hosting(name, desktop, now)
 
@@ -211,14 +215,14 @@ class Scheduler:
         if desktop and not (names := desktops.job_names(desktop)) <= self.board.gates.job_names:
             self.board.gates.job_names |= names
             self._rebuild(self.settings, now)
-        self._enforce(Scope("node", name))
+        self.enforce(Scope("node", name))
         desktops.follow(self.moves, self.attempts, name, desktop or Desktop(), now)
 
     def node_left(self, name: str) -> None:
         node = self.board.fleet.node(name)
         self.board.set_state(node, up=False, barred=node.barred)
         node.desktop = None
-        self._enforce(Scope("node", name))
+        self.enforce(Scope("node", name))
         self.attempts.miss(name)
 
     def local_joined(self, name: str, attempts: Iterable[AttemptId], now: float) -> None:
@@ -242,7 +246,7 @@ class Scheduler:
         self.sick.pop(name, None)
         if problem:
             self.sick[name] = problem
-        self._enforce(Scope("node", name))
+        self.enforce(Scope("node", name))
 
     def set_pause(self, scope: Scope, pause: Pause | None, now: float) -> None:
         """None lifts it."""
@@ -250,7 +254,7 @@ class Scheduler:
         if pause:
             self.pauses[scope] = pause
         self.ledger.changes.pauses[scope] = pause
-        self._enforce(scope)
+        self.enforce(scope)
         self._evict_overdue(now)
 
     def progress(self, name: str, attempt: AttemptId, usage: Usage) -> None:
@@ -262,7 +266,7 @@ class Scheduler:
 
     def attempt_ended(self, name: str, attempt: AttemptId, outcome: Outcome, now: float) -> None:
         """A worker repeats this until it is told to forget the attempt."""
-        self.attempts.ended(name, attempt, outcome, now)
+        self.black_holes.ended(name, attempt, outcome, now)
 
     def tick(self, served: float, now: float) -> None:
         """The head has been serving for `served` more seconds."""
@@ -270,6 +274,7 @@ class Scheduler:
         for scope in [scope for scope, pause in self.pauses.items() if pause.until_empty]:
             if all(jobs.kept for jobs in self.placed.get(scope.name, {}).values()):
                 self.set_pause(scope, None, now)
+        self.black_holes.tick(served, now)
         self.attempts.tick(served, now)
         self._unconsidered += served
         if self._unconsidered >= _RECONSIDER_SECONDS:
@@ -340,13 +345,15 @@ class Scheduler:
             for jobs in entry.ranges:
                 self.moves.index(jobs, now)
 
-    def _enforce(self, scope: Scope) -> None:
+    def enforce(self, scope: Scope) -> None:
+        """Bring the board in step with what keeps jobs from starting there."""
         board, paused = self.board, scope in self.pauses
         if scope.kind == "node":
             node = board.fleet.node(scope.name)
             desktop = node.desktop[0] if node.desktop else None
             closed = bool(desktop and desktop.is_closed)
-            board.set_state(node, up=node.up, barred=paused or closed or scope.name in self.sick)
+            is_suspect = scope.name in self.sick or scope.name in self.black_holes.on_trial
+            board.set_state(node, up=node.up, barred=paused or closed or is_suspect)
             board.set_start(node, desktop.start if desktop and desktop.start != ANY_JOB else "")
         elif scope.kind == "site":
             board.gates.site_paused = paused

@@ -161,12 +161,12 @@ def _replay(
     scheduler.adopt(node, attempt, ending.grant, began, ending.hosts, ending.portions)
     if attempt not in scheduler.placed.get(node, ()):
         return False
-    scheduler.attempt_ended(node, attempt, ending.outcome, ending.time)
+    scheduler.attempts.ended(node, attempt, ending.outcome, ending.time)
     others = [
         (one.node, assisted.get((one.node, attempt), Outcome("stopped"))) for one in ending.portions[1:]
     ]
     for name, outcome in others:
-        scheduler.attempt_ended(name, attempt, outcome, ending.time)
+        scheduler.attempts.ended(name, attempt, outcome, ending.time)
     if all(outcome.kind == "stopped" for _, outcome in [(node, ending.outcome), *others]):
         scheduler.control("hold", job, f"it was stopped {_LOST}, and may have been cancelled", ending.time)
     return True

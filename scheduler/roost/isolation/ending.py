@@ -23,7 +23,7 @@ def told(lines: dict[str, str], host: str, walltime: int) -> Outcome:
             code = 127 if int(error) == errno.ENOENT else 126  # As a shell would say.
         return Outcome("refused", code, None, f"on {host}, {reason}")
     if "fault" in lines:
-        return Outcome("interrupted", reason=f"{host} could not isolate it: {lines['fault']}")
+        return Outcome("interrupted", reason=f"{host} could not isolate it: {lines['fault']}", cause="start")
     if cause == "stop":
         return Outcome("stopped", code, signal, f"stopped on {host}", usage)
     if cause == "itself":

@@ -248,6 +248,10 @@ class Jobs(Struct, omit_defaults=True, gc=False):
     remote: Remote | None = None
     #: How many earlier attempts were taken back from another cluster before they began.
     withdrawn: int = 0
+    #: How the latest attempt has failed, while its node may be to blame: see `core.black_holes`.
+    doubted: Outcome | None = None
+    #: Attempts that a node was to blame for, which use no retry.
+    excused: int = 0
 
     @property
     def starts(self) -> int:

@@ -114,6 +114,8 @@ class Pause(Struct, frozen=True):
     kill: bool = False
     #: For a node: the pause ends when no job runs there.
     until_empty: bool = False
+    #: For a node that the head has drained because it failed every job: when that ends.
+    ends: float | None = None
 
     def describe(self, scope: Scope) -> str:
         return f"{'drained' if scope.kind == 'node' else 'paused'} by {self.by}{self.reason and ': '}{self.reason}"
