@@ -10,6 +10,7 @@ import pytest
 from tests.support.accounts import require_root, temporary_account
 from tests.support.install import public_install
 from tests.support.pool import Pool
+from tests.support.postgres import Postgres
 from tests.support.waiting import until
 
 
@@ -64,6 +65,25 @@ def shared():
     require_root()
     with open_folder("/var/lib") as folder:
         yield folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def make_home(request, tmp_path_factory):
+    """make_home() is an empty place for a head's stores. A test that uses it runs on each kind."""
+    if request.param == "sqlite":
+        return lambda: tmp_path_factory.mktemp("home")
+    return request.getfixturevalue("postgres").emptied
+
+
+@pytest.fixture
+def home(make_home):
+    return make_home()
 
 
 @contextmanager

@@ -50,9 +50,9 @@ def asker(name="root", **more):
 
 
 @pytest.fixture(scope="module")
-def mixed(tmp_path_factory):
+def mixed(make_home):
     """A head, and the name, owner, state, queue and group of each of its jobs."""
-    head, chance, jobs = Head(tmp_path_factory.mktemp("head")), random.Random(1), {}
+    head, chance, jobs = Head(make_home()), random.Random(1), {}
     for _ in range(30):
         count, name = (
             chance.choice((1, 1, 1, 4, 13)),
@@ -127,8 +127,8 @@ def test_pages_hold_each_match_once_wherever_they_end(mixed, monkeypatch, second
         asyncio.run(check(search, [key for key, job in jobs.items() if test(key, *job)]))
 
 
-def test_a_search_tells_nothing_private_and_nothing_of_an_accounts_earlier_holders(tmp_path):
-    head = Head(tmp_path)
+def test_a_search_tells_nothing_private_and_nothing_of_an_accounts_earlier_holders(home):
+    head = Head(home)
     for number in (head.submit(executable="/secret/x", arguments=("hush",)) for _ in range(2)):
         head.scheduler.control("cancel" if number == 1 else "hold", JobId(number), "hush", 0)
 
@@ -146,8 +146,8 @@ def test_a_search_tells_nothing_private_and_nothing_of_an_accounts_earlier_holde
         asyncio.run(outlines.outline(head, asker("bob"), JobId(2)))
 
 
-def test_a_chain_is_followed_both_ways_and_as_it_was_altered(tmp_path):
-    head = Head(tmp_path)
+def test_a_chain_is_followed_both_ways_and_as_it_was_altered(home):
+    head = Head(home)
     first, other = head.submit(name="first"), head.submit(name="other")
     second = head.submit(name="second", after=(Dependency("success", first),))
     head.submit(name="third", after=(Dependency("end", second),))

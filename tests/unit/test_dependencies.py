@@ -1,6 +1,7 @@
 """The dependency engine, on a real store, so that a test can restart the head at any moment."""
 
 import random
+from pathlib import Path
 
 import pytest
 from tests.support.site import Site, machine, settings_of
@@ -23,7 +24,8 @@ class Head(Site):
     def __init__(self, path, cpus=8, **variables):
         super().__init__(variables, w=machine(cpus, memory=100))
         self.variables, self.store = variables, QueueStore(path / "queue.db")
-        self.store._writer.execute("PRAGMA synchronous = OFF")
+        if isinstance(path, Path):
+            self.store._writer.execute("PRAGMA synchronous = OFF")
 
     def ids(self):
         started = super().ids()
@@ -78,8 +80,8 @@ class Head(Site):
 
 
 @pytest.fixture
-def head(tmp_path):
-    return Head(tmp_path)
+def head(home):
+    return Head(home)
 
 
 @pytest.mark.parametrize("moment", ["before", "after", "restart"])
@@ -140,8 +142,8 @@ def test_a_hold_and_a_dependency_are_lifted_apart(head):
     assert head.ids() == [second, second]
 
 
-def test_local_jobs_keep_to_their_limit_and_take_no_worker(tmp_path):
-    head = Head(tmp_path, cpus=1, max_local_jobs=2)
+def test_local_jobs_keep_to_their_limit_and_take_no_worker(home):
+    head = Head(home, cpus=1, max_local_jobs=2)
     local, other = head.submit(3, local=True), head.submit(local=True, owner="bob")
     assert head.ids() == []
     assert "agent is not connected" in head.why(local).reason
@@ -206,8 +208,8 @@ def test_an_abort_stops_the_rest_and_the_final_node_decides(head):
     assert head.record(head.id).state is State.COMPLETED
 
 
-def test_priority_and_idle_jobs_decide_what_is_due(tmp_path):
-    head = Head(tmp_path, cpus=1)
+def test_priority_and_idle_jobs_decide_what_is_due(home):
+    head = Head(home, cpus=1)
     head.graph([Node(str(n), priority=n) for n in range(6)], max_idle=2)
     assert head.due() == [4, 5]
     first = head.step(5)
@@ -269,8 +271,8 @@ def test_a_cycle_is_found_behind_what_it_blocks():
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-def test_altered_dependencies_replace_those_of_their_kind(tmp_path, restarts):
-    head = Head(tmp_path)
+def test_altered_dependencies_replace_those_of_their_kind(home, restarts):
+    head = Head(home)
     old, kept, new = (head.submit(hold=True) for _ in range(3))
     waiter = head.after(("success", old), ("end", kept))
 
@@ -293,9 +295,9 @@ def test_altered_dependencies_replace_those_of_their_kind(tmp_path, restarts):
     assert head.record(waiter).reason == f"it needed job {new} to succeed, and that did not succeed"
 
 
-def test_a_graph_is_not_its_own_node(tmp_path):
+def test_a_graph_is_not_its_own_node(home):
     """The head would take it for one if it had been submitted with the node's token."""
-    head = Head(tmp_path)
+    head = Head(home)
     head.graph([Node("a"), Node("b")])
     head.run.take(Report(0, 0, Phase.READY), head.id, 0)
     assert head.run.nodes[0].phase is Phase.FAILED

@@ -1,6 +1,5 @@
 """What the head counts, and the figures that it keeps over time."""
 
-import sqlite3
 from contextlib import closing
 
 import pytest
@@ -11,6 +10,7 @@ from roost.model import trends
 from roost.model.grid import GridOrigin
 from roost.model.job import JobId
 from roost.model.outcome import Outcome
+from roost.store import places
 from roost.store.trends import MOST_NAMES, TrendStore
 
 VARIABLES = {
@@ -40,8 +40,8 @@ def site():
 
 
 @pytest.fixture
-def store(tmp_path):
-    with closing(TrendStore(tmp_path / "trends.db")) as store:
+def store(home):
+    with closing(TrendStore(home / "trends.db")) as store:
         yield store
 
 
@@ -93,11 +93,11 @@ def test_shares_are_sampled_under_their_parents(site):
     assert list(sample["shares:atlas"]) == ["production"]
 
 
-def test_steps_hold_means_and_gaps_stay_gaps(store, tmp_path):
+def test_steps_hold_means_and_gaps_stay_gaps(store, home):
     start = 1000 * DAY
     for second, figures in ((0, {"a": (2, 8)}), (30, {"a": (4, 0), "b": (6, 0)}), (190, {})):
         store.add(start + second, {"queues": figures})
-    with closing(TrendStore(tmp_path / "trends.db")) as reopened:
+    with closing(TrendStore(home / "trends.db")) as reopened:
         hour, day = (reopened.read(span, "queues", start + 200) for span in ("hour", "day"))
     first, *gap, idle = hour.steps[-4:]
     assert (len(hour.steps), hour.start + 56 * hour.seconds, gap) == (60, start, [None, None])
@@ -106,7 +106,7 @@ def test_steps_hold_means_and_gaps_stay_gaps(store, tmp_path):
     assert day.steps[-1].mean("a", 0) == 2
 
 
-def test_the_store_is_bounded_and_keeps_a_year(store, tmp_path):
+def test_the_store_is_bounded_and_keeps_a_year(store, home):
     for day in range(0, 800, 2):
         store.add(day * DAY, {"queues": {"a": (day,)}})
     store.add(99_999 * DAY, {"queues": {}})
@@ -114,6 +114,6 @@ def test_the_store_is_bounded_and_keeps_a_year(store, tmp_path):
     year = store.read("year", "queues", 798 * DAY)
     assert [step.mean_while_known("a", 0) for step in year.steps] == list(range(434, 800, 2))
     assert len(year.steps[-1].sums) == MOST_NAMES
-    with closing(sqlite3.connect(tmp_path / "trends.db")) as database:
+    with closing(places.reader(home / "trends.db")) as database:
         (rows,) = database.execute("SELECT count(*) FROM steps").fetchone()
     assert rows <= sum(scale.steps + 2 for scale in trends.SCALES.values())

@@ -68,8 +68,8 @@ class Head(Site):
 
 
 @pytest.fixture
-def head(tmp_path):
-    head = Head(tmp_path)
+def head(home):
+    head = Head(home)
     yield head
     head.store.close()
 

@@ -1,6 +1,5 @@
 """Usage by period, from the store's sums. The number of jobs does not matter."""
 
-import sqlite3
 import time
 from calendar import monthrange
 from collections import defaultdict
@@ -10,6 +9,7 @@ from roost.model.errors import RoostError
 from roost.model.usage import Period, UsageQuery, UsageReport, UsageRow
 from roost.store import rollups
 from roost.store.rollups import Series
+from roost.store.sql import Connection
 
 #: A page ends with the period that takes it past this.
 _PAGE_ROWS = 5000
@@ -17,7 +17,7 @@ _DAY = timedelta(1)
 _LABELS: dict[Period, str] = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y", "all": ""}
 
 
-def report(reader: sqlite3.Connection, query: UsageQuery, today: date) -> UsageReport:
+def report(reader: Connection, query: UsageQuery, today: date) -> UsageReport:
     """A page, from the query's first day on."""
     until = query.until or today
     since = query.since or date.fromordinal(
@@ -60,7 +60,7 @@ def _last_day(day: date, period: Period) -> date:
     return date.max
 
 
-def _days(reader: sqlite3.Connection, query: UsageQuery, first: date, last: date) -> list[UsageRow]:
+def _days(reader: Connection, query: UsageQuery, first: date, last: date) -> list[UsageRow]:
     periods: defaultdict[Series, list[int]] = defaultdict(list)
     day, has_users = first, _has_users(query)
     while day <= last:
@@ -75,7 +75,7 @@ def _days(reader: sqlite3.Connection, query: UsageQuery, first: date, last: date
     return [UsageRow(label, *found) for found in rollups.of_periods(reader, query, periods)]
 
 
-def _hours(reader: sqlite3.Connection, query: UsageQuery, day: date) -> list[UsageRow]:
+def _hours(reader: Connection, query: UsageQuery, day: date) -> list[UsageRow]:
     rows = rollups.by_hour(reader, query, time.mktime(day.timetuple()), time.mktime((day + _DAY).timetuple()))
     labels = {
         hour: datetime.fromtimestamp(hour).astimezone().isoformat(timespec="minutes")

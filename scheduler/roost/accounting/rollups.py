@@ -9,8 +9,8 @@ from operator import add
 from roost.core.attempts import with_latest
 from roost.model.job import Jobs, JobView, State
 from roost.model.units import GIB
-from roost.store.changes import Batch
 from roost.store.rollups import ADD, Series
+from roost.store.sql import Batch
 
 #: A period, a user, a group, a queue and a VO.
 _Key = tuple[int, str, str, str, str]

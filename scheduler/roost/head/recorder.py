@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -68,7 +67,7 @@ class Recorder:
         try:
             self._store = self._store or TrendStore(self._path)
             return work(self._store)
-        except (sqlite3.Error, DecodeError, OSError, RoostError) as error:
+        except (DecodeError, OSError, RoostError) as error:
             if self._store:
                 self._store.close()
             self._store = None

@@ -57,6 +57,15 @@ class QueueFlow(Struct):
     endings: dict[Ending, int]
 
 
+class Heads(Struct):
+    """Of a site whose queue is in PostgreSQL. Each takeover starts a new term."""
+
+    leader: str = ""
+    term: int = 0
+    #: Those that are alive.
+    standbys: list[str] = []
+
+
 class Readings(Struct):
     version: str
     started: float

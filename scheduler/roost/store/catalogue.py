@@ -1,43 +1,48 @@
 """Narrow tables for searches: counts of each submission's finished jobs, and which submissions wait for which."""
 
-import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from hashlib import blake2b
 
 from roost.core.ledger import Changes
 from roost.model.job import State
 from roost.model.search import Search
+from roost.store.sql import Batch, Connection
 
+#: A job's name can be longer than PostgreSQL lets a key be, so the key has its digest.
 SCHEMA = """
 CREATE TABLE catalogue (
-    submission INTEGER, state TEXT, name TEXT, queue TEXT, share_group TEXT, owner TEXT NOT NULL,
-    jobs INTEGER NOT NULL, PRIMARY KEY (submission, state, name, queue, share_group)
+    submission INTEGER, state TEXT, digest BLOB, queue TEXT, share_group TEXT, owner TEXT NOT NULL,
+    name BLOB NOT NULL, jobs INTEGER NOT NULL, PRIMARY KEY (submission, state, digest, queue, share_group)
 ) WITHOUT ROWID;
-CREATE INDEX catalogue_by_owner ON catalogue (owner);
+CREATE INDEX catalogue_by_owner ON catalogue (owner, submission);
 CREATE TABLE awaited (waiter INTEGER, subject INTEGER, PRIMARY KEY (waiter, subject)) WITHOUT ROWID;
 CREATE INDEX awaited_by_subject ON awaited (subject);
 """
 
 #: How many ids one reading goes through.
 _WINDOW = 20_000
+_AWAIT = "INSERT INTO awaited VALUES (?, ?) ON CONFLICT DO NOTHING"
 
 
-def prepare(changes: Changes) -> list[tuple[str, Sequence[tuple[object, ...]]]]:
+def prepare(changes: Changes) -> Batch:
     counts = Counter[tuple[object, ...]]()
     for view in changes.finished:
-        jobs = view.jobs
-        key = jobs.submission, jobs.state.value, view.name.casefold(), view.queue, view.group, view.owner
+        jobs, name = view.jobs, view.name.casefold().encode()
+        digest = blake2b(name, digest_size=12).digest()
+        key = jobs.submission, jobs.state.value, digest, view.queue, view.group, view.owner, name
         counts[key] += jobs.stop - jobs.first
     altered = {jobs.submission: jobs.needs for jobs in changes.live.values() if jobs and jobs.needs}
     return [
         (
-            "INSERT INTO catalogue VALUES (?, ?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT (submission, state, name, queue, share_group) DO UPDATE SET jobs = jobs + excluded.jobs",
+            "INSERT INTO catalogue VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (submission, state, digest, queue, share_group)"
+            " DO UPDATE SET jobs = catalogue.jobs + excluded.jobs",
             [(*key, count) for key, count in counts.items()],
         ),
-        ("REPLACE INTO awaited VALUES (?, ?)", list(_pairs(changes))),
+        (_AWAIT, list(_pairs(changes))),
         ("DELETE FROM awaited WHERE waiter = ?", [(number,) for number in altered]),
-        ("REPLACE INTO awaited VALUES (?, ?)", [(n, one.submission) for n in altered for one in altered[n]]),
+        (_AWAIT, [(n, one.submission) for n in altered for one in altered[n]]),
     ]
 
 
@@ -49,21 +54,21 @@ def _pairs(changes: Changes) -> Iterator[tuple[int, int]]:
                 yield from ((one.submission, submission.id) for one in array.spec.before)
 
 
-def find(reader: sqlite3.Connection, search: Search, highest: int, most: int) -> tuple[list[int], int]:
+def find(reader: Connection, search: Search, highest: int, most: int) -> tuple[list[int], int]:
     """From an id down, some submissions with a finished job that passes all but the constraint.
 
     Also returns the highest id that is yet to be looked at, or zero.
     """
     tests = {
         "owner = :owner": search.owner,
-        "instr(name, :name)": search.name,
+        "instr(name, :name) > 0": search.name,
         "queue = :queue": search.queue,
         "instr(share_group || '/', :group || '/') = 1": search.group,
         f"state IN ({', '.join(repr(state.value) for state in search.states)})": search.states,
     }
     values = {
         "owner": search.owner,
-        "name": search.name.casefold(),
+        "name": search.name.casefold().encode(),
         "queue": search.queue,
         "group": search.group,
     }
@@ -82,12 +87,12 @@ def find(reader: sqlite3.Connection, search: Search, highest: int, most: int) ->
     return numbers, numbers[-1] - 1 if len(numbers) == most else below
 
 
-def tally(reader: sqlite3.Connection, number: int) -> dict[State, int]:
+def tally(reader: Connection, number: int) -> dict[State, int]:
     query = "SELECT state, sum(jobs) FROM catalogue WHERE submission = ? GROUP BY state"
     return {State(state): count for state, count in reader.execute(query, (number,))}
 
 
-def linked(reader: sqlite3.Connection, number: int, most: int) -> tuple[list[int], list[tuple[int, int]]]:
+def linked(reader: Connection, number: int, most: int) -> tuple[list[int], list[tuple[int, int]]]:
     """Up to so many submissions that dependencies lead to, the nearest first, and each awaited one with its waiter."""
     query = (
         "SELECT subject, waiter FROM awaited WHERE waiter = ?1"

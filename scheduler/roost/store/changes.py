@@ -1,18 +1,20 @@
 """Turns the ledger's changes into the statements that store them."""
 
-from collections.abc import Sequence
-
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from roost.core.ledger import Changes
 from roost.model.job import Jobs
 from roost.store import catalogue, graphs
+from roost.store.sql import Batch, upsert
 
-#: SQL statements, each with its rows.
-Batch = list[tuple[str, Sequence[tuple[object, ...]]]]
 _encode = msgpack.Encoder().encode
 _RECEIPTS_KEPT = 200_000
+_PUT_LIVE = upsert("live", "submission, stop")
+_PUT_MACHINE = upsert("machines", "name")
+_PUT_LEASE = upsert("leases", "account")
+_PUT_RECEIPT = upsert("receipts", "token, selection", "changed")
+_PUT_USAGE = upsert("usage", "share_group, owner", "amount, time")
 
 
 def prepare(changes: Changes) -> Batch:
@@ -31,9 +33,9 @@ def prepare(changes: Changes) -> Batch:
         ),
         ("INSERT INTO arrays VALUES (?, ?, ?)", arrays),
         ("DELETE FROM live WHERE submission = ? AND stop = ?", [key for key, jobs in live if jobs is None]),
-        ("REPLACE INTO live VALUES (?, ?, ?)", [(*key, _encode(jobs)) for key, jobs in live if jobs]),
+        (_PUT_LIVE, [(*key, _encode(jobs)) for key, jobs in live if jobs]),
         (
-            "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO history (submission, first, stop, owner, state, record, ce) VALUES (?, ?, ?, ?, ?, ?, ?)",
             [
                 (
                     *_span(view.jobs),
@@ -58,7 +60,7 @@ def prepare(changes: Changes) -> Batch:
         ),
         *graphs.prepare(changes),
         *catalogue.prepare(changes),
-        ("REPLACE INTO machines VALUES (?, ?)", [(name, _encode(m)) for name, m in changes.machines.items()]),
+        (_PUT_MACHINE, [(name, _encode(m)) for name, m in changes.machines.items()]),
         ("DELETE FROM pauses WHERE kind = ? AND name = ?", [(s.kind, s.name) for s in changes.pauses]),
         (
             "INSERT INTO pauses VALUES (?, ?, ?)",
@@ -71,13 +73,13 @@ def prepare(changes: Changes) -> Batch:
         ),
         ("DELETE FROM letters WHERE id = ?", [(id,) for id in changes.letters]),
         (
-            "INSERT INTO letters VALUES (?, ?)",
+            "INSERT INTO letters (id, record) VALUES (?, ?)",
             [(id, _encode(one)) for id, one in changes.letters.items() if one],
         ),
-        ("REPLACE INTO leases VALUES (?, ?)", [(name, _encode(one)) for name, one in changes.leases.items()]),
-        ("REPLACE INTO receipts VALUES (?, ?, ?)", [(*key, n) for key, n in changes.receipts.items()]),
+        (_PUT_LEASE, [(name, _encode(one)) for name, one in changes.leases.items()]),
+        (_PUT_RECEIPT, [(*key, n) for key, n in changes.receipts.items()]),
         (
-            "DELETE FROM receipts WHERE rowid <= (SELECT max(rowid) FROM receipts) - ?",
+            "DELETE FROM receipts WHERE position <= (SELECT max(position) FROM receipts) - ?",
             [(_RECEIPTS_KEPT,)] * bool(changes.receipts),
         ),
         ("DELETE FROM reservations WHERE name = ?", [(name,) for name in changes.reservations]),
@@ -85,10 +87,7 @@ def prepare(changes: Changes) -> Batch:
             "INSERT INTO reservations VALUES (?, ?)",
             [(n, _encode(r)) for n, r in changes.reservations.items() if r],
         ),
-        (
-            "REPLACE INTO usage VALUES (?, ?, ?, ?)",
-            [(*key, *record) for key, record in changes.usage.items()],
-        ),
+        (_PUT_USAGE, [(*key, *record) for key, record in changes.usage.items()]),
     ]
 
 

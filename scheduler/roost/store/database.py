@@ -62,6 +62,10 @@ def version_of(path: Path, format: Format) -> int:
         if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise RoostError(f"{path} was not written by Roost")
         found = int(database.execute("PRAGMA user_version").fetchone()[0])
+    return check_version(path, found, format)
+
+
+def check_version(path: object, found: int, format: Format) -> int:
     if found > format.latest:
         raise RoostError(
             f"{path} has format {found}, and this Roost reads format {format.latest}; upgrade Roost"

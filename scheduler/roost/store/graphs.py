@@ -1,12 +1,12 @@
 """The part of the head's store that holds graphs. Only one whose job is unfinished has a state."""
 
-import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from msgspec import Raw, Struct, msgpack
 
 from roost.core.ledger import Changes
 from roost.model.graph import Graph, GraphState, NodeState, Phase
+from roost.store.sql import Batch, Connection, upsert
 
 SCHEMA = """
 CREATE TABLE graphs (submission INTEGER PRIMARY KEY, record BLOB NOT NULL);
@@ -16,6 +16,9 @@ CREATE TABLE graph_nodes (
 ) WITHOUT ROWID;
 """
 
+_PUT_STATE = upsert("graph_states", "submission")
+_PUT_NODE = upsert("graph_nodes", "submission, position")
+
 _encode = msgpack.Encoder().encode
 _node = msgpack.Decoder(NodeState).decode
 
@@ -24,26 +27,25 @@ class _Unread(Struct):
     nodes: list[Raw]
 
 
-def prepare(changes: Changes) -> list[tuple[str, Sequence[tuple[object, ...]]]]:
+def prepare(changes: Changes) -> Batch:
     if not changes.graph_states and not changes.graph_nodes:
         return []
     states = changes.graph_states.items()
     ended = [(number,) for number, state in states if state is None]
     return [
         ("INSERT INTO graphs VALUES (?, ?)", [(number, _encode(graph)) for number, graph in changes.graphs]),
-        ("REPLACE INTO graph_states VALUES (?, ?)", [(n, _encode(state)) for n, state in states if state]),
-        (
-            "REPLACE INTO graph_nodes VALUES (?, ?, ?)",
-            [(*key, _encode(node)) for key, node in changes.graph_nodes.items()],
-        ),
+        (_PUT_STATE, [(n, _encode(state)) for n, state in states if state]),
+        (_PUT_NODE, [(*key, _encode(node)) for key, node in changes.graph_nodes.items()]),
         ("DELETE FROM graph_states WHERE submission = ?", ended),
     ]
 
 
-def load(database: sqlite3.Connection) -> Iterator[tuple[int, Graph, GraphState, list[NodeState]]]:
+def load(database: Connection) -> Iterator[tuple[int, Graph, GraphState, list[NodeState]]]:
     query = "SELECT submission, graphs.record, graph_states.record FROM graphs JOIN graph_states USING (submission)"
-    for number, graph, state in database.execute(query):
-        nodes = database.execute("SELECT record FROM graph_nodes WHERE submission = ?", (number,))
+    for number, graph, state in database.stream(f"{query} ORDER BY submission"):
+        nodes = database.execute(
+            "SELECT record FROM graph_nodes WHERE submission = ? ORDER BY position", (number,)
+        )
         yield (
             number,
             msgpack.decode(graph, type=Graph),
@@ -52,7 +54,7 @@ def load(database: sqlite3.Connection) -> Iterator[tuple[int, Graph, GraphState,
         )
 
 
-def ended(database: sqlite3.Connection, number: int, most: int) -> tuple[Graph, list[NodeState]] | int | None:
+def ended(database: Connection, number: int, most: int) -> tuple[Graph, list[NodeState]] | int | None:
     """A graph as it was left, or just its number of nodes if it has more than `most`. None if there is none."""
     if not (row := database.execute("SELECT record FROM graphs WHERE submission = ?", (number,)).fetchone()):
         return None

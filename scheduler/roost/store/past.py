@@ -1,6 +1,5 @@
 """Reads the history by submission."""
 
-import sqlite3
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from msgspec import msgpack
 from roost.model.job import JobId, Jobs, JobView, State, Submission
 from roost.model.spec import JobArray
 from roost.store.queue import QueueStore
+from roost.store.sql import Connection, marks
 
 _view = msgpack.Decoder(JobView).decode
 _array = msgpack.Decoder(JobArray).decode
@@ -27,9 +27,7 @@ class Record(NamedTuple):
     tally: dict[State, int]
 
 
-def recent(
-    reader: sqlite3.Connection, since: float, owners: Sequence[str], start: int, most: int
-) -> list[int]:
+def recent(reader: Connection, since: float, owners: Sequence[str], start: int, most: int) -> list[int]:
     """From an id on, the submissions of which some job has ended since that time. Without owners, anyone's."""
 
     def ended(position: int) -> float:
@@ -38,7 +36,7 @@ def recent(
 
     (last,) = reader.execute("SELECT coalesce(max(position), -1) FROM history").fetchone()
     position = bisect_left(range(last + 1), since, key=ended)
-    whose = f"AND owner IN ({','.join('?' * len(owners))})" if owners else ""
+    whose = f"AND owner IN ({marks(owners)})" if owners else ""
     query = (
         "SELECT DISTINCT submission FROM history INDEXED BY history_by_submission"
         f" WHERE submission >= ? AND position >= ? {whose} ORDER BY submission LIMIT ?"
@@ -65,7 +63,7 @@ def members(store: QueueStore, number: int, start: int, most: int) -> list[tuple
     return [(*store.array_of(number, view.jobs.first), view.jobs) for view in views]
 
 
-def failures(reader: sqlite3.Connection, number: int) -> list[tuple[int, int]]:
+def failures(reader: Connection, number: int) -> list[tuple[int, int]]:
     """The spans of indexes that have ended without success."""
     query = "SELECT first, stop FROM history WHERE submission = ? AND state != 'completed' ORDER BY stop"
     spans: list[tuple[int, int]] = []
@@ -74,13 +72,13 @@ def failures(reader: sqlite3.Connection, number: int) -> list[tuple[int, int]]:
     return spans
 
 
-def spans(reader: sqlite3.Connection, number: int) -> list[tuple[int, int, str]]:
+def spans(reader: Connection, number: int) -> list[tuple[int, int, str]]:
     """The finished ranges, each with its state."""
     return reader.execute("SELECT first, stop, state FROM history WHERE submission = ?", (number,)).fetchall()
 
 
 def in_states(
-    reader: sqlite3.Connection, number: int, start: int, states: Sequence[State], most: int
+    reader: Connection, number: int, start: int, states: Sequence[State], most: int
 ) -> tuple[list[int], int | None]:
     """From an index on, the first indexes of some finished ranges in those states, or any; and where to go on."""
     query = "SELECT min(stop) FROM history WHERE submission = ? AND stop > ?"
@@ -88,7 +86,7 @@ def in_states(
         return [], None
     query = "SELECT max(stop) FROM history WHERE submission = ? AND stop < ?"
     (end,) = reader.execute(query, (number, nearest + _WINDOW)).fetchone()
-    which = f"AND state IN ({','.join('?' * len(states))})" if states else ""
+    which = f"AND state IN ({marks(states)})" if states else ""
     query = (
         f"SELECT first, stop FROM history WHERE submission = ? AND stop BETWEEN ? AND ? {which} ORDER BY stop"
     )
@@ -96,7 +94,7 @@ def in_states(
     return [first for first, _ in rows], rows[-1][1] if len(rows) == most else end
 
 
-def several_arrays(reader: sqlite3.Connection, number: int, most: int) -> list[JobArray]:
+def several_arrays(reader: Connection, number: int, most: int) -> list[JobArray]:
     """A submission's first arrays, unless it has only one."""
     query = "SELECT record FROM arrays WHERE submission = ? ORDER BY first LIMIT ?"
     rows = reader.execute(query, (number, most)).fetchall()
@@ -111,7 +109,7 @@ def latest(store: QueueStore, job: JobId, most: int) -> list[JobView]:
     return [_view(record) for (record,) in store.reader.execute(query, (job.submission, most))]
 
 
-def of_ce(reader: sqlite3.Connection, ce: str, start: int, most: int) -> list[tuple[int, JobView]]:
+def of_ce(reader: Connection, ce: str, start: int, most: int) -> list[tuple[int, JobView]]:
     """The finished ranges that came through a compute element, from a position on."""
     query = "SELECT position, record FROM history WHERE ce = ? AND position >= ? ORDER BY position LIMIT ?"
     return [(position, _view(record)) for position, record in reader.execute(query, (ce, start, most))]

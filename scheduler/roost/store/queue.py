@@ -4,12 +4,10 @@ One thread may call `commit` while another reads. What is read has been committe
 """
 
 import os
-import sqlite3
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import groupby, repeat
 from operator import itemgetter
-from pathlib import Path
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -21,9 +19,9 @@ from roost.model.mail import Interest, Letter
 from roost.model.node import Machine, Pause, Reservation, Scope
 from roost.model.query import Selection
 from roost.model.spec import JobArray, JobSpec
-from roost.store import catalogue, graphs, leases, rollups
-from roost.store.changes import Batch
-from roost.store.database import Format, open_database, open_reader
+from roost.store import catalogue, graphs, leases, places, rollups
+from roost.store.database import Format
+from roost.store.sql import Batch, Connection
 
 _SCHEMA = """
 CREATE TABLE submissions (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, token TEXT NOT NULL, record BLOB NOT NULL);
@@ -34,17 +32,18 @@ CREATE TABLE live (
     submission INTEGER, stop INTEGER, record BLOB NOT NULL, PRIMARY KEY (submission, stop)
 ) WITHOUT ROWID;
 CREATE TABLE history (
-    position INTEGER PRIMARY KEY, submission INTEGER NOT NULL, first INTEGER NOT NULL, stop INTEGER NOT NULL,
-    owner TEXT NOT NULL, state TEXT NOT NULL, record BLOB NOT NULL, ce TEXT, UNIQUE (submission, stop)
+    position INTEGER PRIMARY KEY AUTOINCREMENT, submission INTEGER NOT NULL, first INTEGER NOT NULL,
+    stop INTEGER NOT NULL, owner TEXT NOT NULL, state TEXT NOT NULL, record BLOB NOT NULL, ce TEXT,
+    UNIQUE (submission, stop)
 );
 CREATE INDEX history_by_owner ON history (owner, position);
-CREATE INDEX history_by_ce ON history (ce) WHERE ce IS NOT NULL;
-CREATE INDEX history_by_submission ON history (submission);
+CREATE INDEX history_by_ce ON history (ce, position) WHERE ce IS NOT NULL;
+CREATE INDEX history_by_submission ON history (submission, position);
 CREATE TABLE events (
     number INTEGER PRIMARY KEY, submission INTEGER NOT NULL, first INTEGER NOT NULL, stop INTEGER NOT NULL,
     record BLOB NOT NULL
 );
-CREATE INDEX events_by_submission ON events (submission);
+CREATE INDEX events_by_submission ON events (submission, number);
 CREATE TABLE to_log (
     host TEXT, account TEXT, event INTEGER, first INTEGER NOT NULL, PRIMARY KEY (host, account, event)
 ) WITHOUT ROWID;
@@ -55,13 +54,16 @@ CREATE TABLE usage (
     share_group TEXT, owner TEXT, amount REAL NOT NULL, time REAL NOT NULL, PRIMARY KEY (share_group, owner)
 ) WITHOUT ROWID;
 CREATE TABLE interests (submission INTEGER PRIMARY KEY, record BLOB NOT NULL);
-CREATE TABLE letters (id TEXT PRIMARY KEY, record BLOB NOT NULL);
-CREATE TABLE receipts (token TEXT, selection INTEGER, changed INTEGER NOT NULL, UNIQUE (token, selection));
+CREATE TABLE letters (position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, record BLOB NOT NULL);
+CREATE TABLE receipts (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, token TEXT, selection INTEGER, changed INTEGER NOT NULL,
+    UNIQUE (token, selection)
+);
 CREATE TABLE site (seal_key BLOB NOT NULL, ids_from INTEGER NOT NULL);
 INSERT INTO site VALUES (randomblob(32), 0);
 """
 FILE = "queue.db"
-FORMAT = Format(_SCHEMA + graphs.SCHEMA + leases.SCHEMA + rollups.SCHEMA + catalogue.SCHEMA, oldest=6)
+FORMAT = Format(_SCHEMA + graphs.SCHEMA + leases.SCHEMA + rollups.SCHEMA + catalogue.SCHEMA, oldest=7)
 
 #: A finished range: its position in the history, its submission, its array and that array's first index.
 Ended = tuple[int, Submission, JobArray, int, Jobs]
@@ -84,13 +86,13 @@ def _overlapping(job: JobId) -> tuple[str, tuple[int, int, int]]:
 
 
 class QueueStore:
-    def __init__(self, path: Path) -> None:
-        self._writer = open_database(path, FORMAT)
-        self._reader = open_reader(path)
+    def __init__(self, place: places.Place) -> None:
+        self._writer = places.writer(place, FORMAT)
+        self._reader = places.reader(place)
         self._array_at = lru_cache(maxsize=64)(self._read_array)
 
     @property
-    def reader(self) -> sqlite3.Connection:
+    def reader(self) -> Connection:
         return self._reader
 
     def close(self) -> None:
@@ -99,20 +101,22 @@ class QueueStore:
 
     def commit(self, batch: Batch) -> None:
         """All or nothing, and on disk when it returns."""
-        with self._writer:
-            for statement, rows in batch:
-                if rows:
-                    self._writer.executemany(statement, rows)
+        self._writer.commit(batch)
 
     def load(self) -> Snapshot:
         execute = self._reader.execute
         return Snapshot(
-            execute(
-                "SELECT max(ids_from, coalesce((SELECT max(id) FROM submissions), 0)) FROM site"
-            ).fetchone()[0],
+            max(
+                execute(
+                    "SELECT ids_from, coalesce((SELECT max(id) FROM submissions), 0) FROM site"
+                ).fetchone()
+            ),
             execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0],
             self._live_submissions(),
-            (_jobs(record) for (record,) in execute("SELECT record FROM live ORDER BY submission, stop")),
+            (
+                _jobs(record)
+                for (record,) in self._reader.stream("SELECT record FROM live ORDER BY submission, stop")
+            ),
             {
                 name: msgpack.decode(record, type=Machine)
                 for name, record in execute("SELECT * FROM machines")
@@ -132,7 +136,7 @@ class QueueStore:
 
     def skip_ids(self, up_to: int) -> None:
         """No later submission gets this id or a lower one."""
-        self.commit([("UPDATE site SET ids_from = max(ids_from, ?)", [(up_to,)])])
+        self.commit([("UPDATE site SET ids_from = ?1 WHERE ids_from < ?1", [(up_to,)])])
 
     def recent_tokens(self, most: int) -> list[tuple[tuple[str, str], int]]:
         """Owner and token with the submission's id, oldest first."""
@@ -237,7 +241,7 @@ class QueueStore:
             {id: msgpack.decode(record, type=Interest) for id, record in execute("SELECT * FROM interests")},
             [
                 msgpack.decode(record, type=Letter)
-                for _, record in execute("SELECT * FROM letters ORDER BY rowid")
+                for (record,) in execute("SELECT record FROM letters ORDER BY position")
             ],
         )
 
@@ -290,7 +294,7 @@ class QueueStore:
         return _array(self._reader.execute(query, (submission, first)).fetchone()[0])
 
     def _live_submissions(self) -> Iterator[Submission]:
-        rows = self._reader.execute(
+        rows = self._reader.stream(
             "SELECT id, submissions.record, arrays.record FROM submissions JOIN arrays ON submission = id"
             " WHERE id IN (SELECT submission FROM live) ORDER BY id, first"
         )

@@ -1,11 +1,11 @@
-"""The head's figures over time, in a file of bounded size that no commit of the queue waits for."""
-
-from pathlib import Path
+"""The head's figures over time, in a store of bounded size that no commit of the queue waits for."""
 
 from msgspec import msgpack
 
 from roost.model.trends import SCALES, Sample, Span, Step, Trend
-from roost.store.database import Format, open_database
+from roost.store import places
+from roost.store.database import Format
+from roost.store.sql import Batch, upsert
 
 FILE = "trends.db"
 FORMAT = Format(
@@ -14,6 +14,7 @@ FORMAT = Format(
 #: In one step of one topic. Those that were in the fewest samples go first.
 MOST_NAMES = 250
 
+_PUT = upsert("steps", "span, slot, topic")
 _decode = msgpack.Decoder(Step).decode
 #: By count and not by age, so that a clock that is wrong for a moment erases next to nothing.
 _PRUNE = (
@@ -25,25 +26,23 @@ _PRUNE = (
 class TrendStore:
     """For one thread at a time."""
 
-    def __init__(self, path: Path) -> None:
-        self._database = open_database(path, FORMAT)
-        self._database.execute("PRAGMA synchronous = NORMAL")
+    def __init__(self, place: places.Place) -> None:
+        self._database = places.writer(place, FORMAT)
 
     def close(self) -> None:
         self._database.close()
 
     def add(self, now: float, sample: Sample) -> None:
-        with self._database as database:
-            for span, scale in SCALES.items():
-                slot = int(now // scale.seconds)
-                query = "SELECT topic, record FROM steps WHERE span = ? AND slot = ?"
-                held = dict(database.execute(query, (span, slot)))
-                if not held:
-                    database.execute(_PRUNE, (span, scale.steps))
-                rows = [
-                    (span, slot, topic, _added(held.get(topic), figures)) for topic, figures in sample.items()
-                ]
-                database.executemany("REPLACE INTO steps VALUES (?, ?, ?, ?)", rows)
+        batch: Batch = []
+        for span, scale in SCALES.items():
+            slot = int(now // scale.seconds)
+            query = "SELECT topic, record FROM steps WHERE span = ? AND slot = ?"
+            held = dict(self._database.execute(query, (span, slot)))
+            rows = [
+                (span, slot, topic, _added(held.get(topic), figures)) for topic, figures in sample.items()
+            ]
+            batch += [(_PRUNE, [] if held else [(span, scale.steps)]), (_PUT, rows)]
+        self._database.commit(batch)
 
     def read(self, span: Span, topic: str, now: float) -> Trend:
         """The last step is the one that is under way."""
