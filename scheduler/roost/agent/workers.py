@@ -16,6 +16,7 @@ from roost.agent.owners import Owners
 from roost.agent.uplink import Uplink
 from roost.config.daemons import AgentConfig
 from roost.isolation.accounts import Account
+from roost.model import limits
 from roost.model.errors import RoostError, Unreachable
 from roost.model.job import AttemptId, Caller
 from roost.transfer import layout, supervision, tasks
@@ -107,7 +108,7 @@ class Workers:
                 raise RoostError("only workers connect here")
             while True:
                 async with asyncio.timeout(tls.HANDSHAKE_SECONDS):
-                    opening = _opening(await stream.receive())
+                    opening = _opening(await stream.receive(limits.OPENING_BYTES))
                 if not (worker or isinstance(opening, Join)):
                     raise RoostError("only workers connect here")
                 if not isinstance(opening, Transfer):
@@ -141,6 +142,7 @@ class Workers:
         question = Authorise(request.attempt, node, tls.peer_certificate(stream))
         granted = await self._uplink.ask(None, question, Authorised)
         account = await self._owners.account(granted.account)
+        supervision.check_stuck(account)
         stream.send(InTurns() if request.in_turns else calls.Done())
         if request.direction == "in":
             await supervision.perform(self._owners.helpers, tasks.SendInputs(granted.spec), account, stream)

@@ -41,6 +41,8 @@ class Changes:
     live: dict[tuple[int, int], Jobs | None] = field(default_factory=dict)
     finished: list[JobView] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    #: Of the jobs that have events.
+    owners: set[str] = field(default_factory=set)
     #: Host, account, event number and job index: from where job logs are due, and up to where they are written.
     to_log: list[tuple[str, str, int, int]] = field(default_factory=list)
     logged: list[tuple[str, str, int, int]] = field(default_factory=list)
@@ -247,6 +249,7 @@ class Ledger(Shelf):
         entry = self.entries[jobs.submission]
         self.last_event += 1
         self.changes.events.append(Event(self.last_event, cause, before, copy(jobs)))
+        self.changes.owners.add(entry.submission.owner)
         spec = entry.template(jobs)
         if spec.log or spec.shared_log:
             submission = entry.submission

@@ -18,7 +18,7 @@ from roost.model.errors import RoostError
 from roost.model.graph import Graph, Phase, Report
 from roost.model.node import Sharing
 from roost.model.spec import JobArray, JobSpec
-from roost.wire import calls
+from roost.wire import calls, pacing
 from roost.wire.graphs import AskGraph, Conduct, News, Plan, SubmitGraph
 
 _NODES_PER_PAGE = 5000
@@ -55,7 +55,8 @@ class Conducting:
     ) -> calls.Submitted:
         if depth > limits.GRAPH_DEPTH:
             raise RoostError(f"graphs may be nested {limits.GRAPH_DEPTH} deep")
-        await asyncio.to_thread(graphs.check, graph)
+        async with pacing.one_at_a_time("thread"):
+            await asyncio.to_thread(graphs.check, graph)
         request = calls.Submit([JobArray(replace(spec, graph_depth=depth))], token)
         return await self._intake.submit(asker, sharing, request, graph)
 

@@ -29,6 +29,7 @@ from roost.model.readings import DELAY_BOUNDS, Histogram, Pace
 from roost.store import leases
 from roost.store.changes import prepare
 from roost.store.queue import FILE, QueueStore
+from roost.wire import pacing
 from roost.wire.link import Link
 from roost.wire.messages import Whereabouts
 
@@ -39,11 +40,16 @@ T = TypeVar("T")
 _STARTS_PER_COMMIT = 500
 _TICK_SECONDS = 1.0
 _ON_NODE = (State.RUNNING, State.SUSPENDED, State.STOPPING)
-#: How long a long request goes on before all else gets a turn.
+#: How long changes go on before they are committed.
 _TURN_SECONDS = 0.01
 _POLICY_SHARE = 0.25
 #: The subject for those who watch for any event. No submission has this id.
 EVERY_JOB = 0
+
+
+def jobs_of(owner: str) -> str:
+    """The subject for any event of that user's. No host has this name."""
+    return f"jobs of {owner}"
 
 
 class WorkerLink(Link):
@@ -115,7 +121,7 @@ class Engine:
         results, began = [], time.monotonic()
         for result in steps:
             results += [result] if result else []
-            if time.monotonic() - began > _TURN_SECONDS:
+            if time.monotonic() - began > pacing.TURN_SECONDS:
                 await asyncio.sleep(0)
                 began = time.monotonic()
         return results
@@ -131,7 +137,8 @@ class Engine:
     async def query(self, read: Callable[[QueueStore], T]) -> T:
         """Read the store, with everything so far in it, without holding up the event loop."""
         await self.committed()
-        return await asyncio.get_running_loop().run_in_executor(self._reader, read, self.store)
+        async with pacing.one_at_a_time("query"):
+            return await asyncio.get_running_loop().run_in_executor(self._reader, read, self.store)
 
     @contextmanager
     def watching(self, subject: int | str) -> Iterator[asyncio.Future[None]]:
@@ -248,6 +255,7 @@ class Engine:
                 log.info("job %d.%d is %s: %s", jobs.submission, jobs.first, jobs.state, jobs.reason)
         subjects: set[int | str] = {event.jobs.submission for event in changes.events}
         subjects.update([EVERY_JOB] if subjects else ())
+        subjects.update(map(jobs_of, changes.owners))
         subjects.update(changes.graph_states, (number for number, _ in changes.graph_nodes))
         for subject in subjects.union(host for host, *_ in (*changes.to_log, *changes.logged)):
             for changed in self._watchers.pop(subject, ()):

@@ -21,7 +21,7 @@ from roost.model.graph import Graph
 from roost.model.job import JobId, Jobs, Standing, State, Submission
 from roost.model.node import Sharing
 from roost.policy.demand import Demand
-from roost.wire import calls
+from roost.wire import calls, pacing
 
 _REMEMBERED_TOKENS = 20_000
 #: How long one request looks for accounts. A job that it has not come to is held if it starts without one.
@@ -112,7 +112,8 @@ class Intake:
         if _is_quick(submission):
             entry = admit(submission, moves.board.rules, caller)
         else:
-            entry = await asyncio.to_thread(admit, submission, moves.board.rules, caller)
+            async with pacing.one_at_a_time("thread"):
+                entry = await asyncio.to_thread(admit, submission, moves.board.rules, caller)
         waiting = [
             jobs for jobs in entry.ranges if jobs.state is State.WAITING and not entry.template(jobs).local
         ]

@@ -45,6 +45,7 @@ from roost.wire.following import Follow, WatchJobs
 from roost.wire.graphs import AskGraph, Conduct, SubmitGraph
 from roost.wire.leases import ListLeases, SettleLeases, TakeLease
 from roost.wire.messages import Authorise, Authorised, AwaitLogs, Connect, Dial, Forward, NextLogPage
+from roost.wire.pacing import Pacer
 from roost.wire.scratch import PURPOSES, KeptList, ListKept
 from roost.wire.site import AskSite, SiteDescription
 from roost.wire.surveys import SurveyJobs, SurveyQueues
@@ -125,6 +126,7 @@ class Requests:
         self._surveys = Surveys(engine)
         self.watching = watching.Watching(engine, self._power)
         self._passes = Passes(engine)
+        self._pacer = Pacer()
         self._impatient: set[asyncio.Timeout] = set()
         engine.on_trouble = self._give_up
 
@@ -137,7 +139,8 @@ class Requests:
                 if not forward.patient:
                     self._impatient.add(patience)
                 try:
-                    reply = await self._dispatch(host, sharing, forward)
+                    work = self._dispatch(host, sharing, forward)
+                    reply = await (self._pacer.run(forward.caller.user, work) if forward.caller else work)
                     await engine.committed()
                 finally:
                     self._impatient.discard(patience)
@@ -172,6 +175,8 @@ class Requests:
     async def _for_bearer(self, via: str, sharing: Sharing, presented: passes.Presented) -> Message:
         request = _decode(presented.request)
         asker = await self._passes.bearer(presented.secret, request, via)
+        self._pacer.charge_to(asker.caller.user)
+        await asyncio.sleep(0)
         reply = await self._for_person(asker, sharing, request)
         if not isinstance(request, passes.SignOut | passes.RevokePasses):
             self._passes.confirm(presented.secret)

@@ -20,6 +20,7 @@ from roost.head.engine import Engine, WorkerLink
 from roost.head.mailer import Mailer
 from roost.head.members import Members
 from roost.head.requests import Requests
+from roost.model import limits
 from roost.model.errors import RoostError
 from roost.model.node import Kind
 from roost.wire import frames, notify, tls
@@ -141,8 +142,11 @@ class Server:
     async def accept(self, stream: Stream) -> None:
         try:
             async with asyncio.timeout(tls.HANDSHAKE_SECONDS):
-                hello = _hello(await stream.receive())
-        except (*BROKEN, DecodeError, RoostError):
+                hello = _hello(await stream.receive(limits.GREETING_BYTES))
+        except RoostError as error:
+            stream.send(Refusal(str(error)))
+            return
+        except (*BROKEN, DecodeError):
             return
         if isinstance(hello, Enrol):
             await self._enrol(stream, hello)

@@ -27,10 +27,10 @@ from roost.model.query import Selection
 from roost.policy.shapes import LICENCE
 from roost.store import past
 from roost.wire import frames
+from roost.wire.pacing import TURN_SECONDS
 from roost.wire.surveys import Cards, QueueCards, SurveyJobs
 
 _PAGE_BYTES = 1 << 20
-_TURN_SECONDS = 0.01
 _HISTORY_SECONDS = 14 * 86400
 _RECORDS_PER_READ = 200
 _RANGES_PER_STEP = 5000
@@ -99,7 +99,7 @@ class _Page:
         self._owners = frozenset(request.owners)
         #: Encoded at once, since only their size tells when the page is full.
         self._cards: list[Any] = []
-        self._room, self._turn_ends = _PAGE_BYTES, time.monotonic() + _TURN_SECONDS
+        self._room, self._turn_ends = _PAGE_BYTES, time.monotonic() + TURN_SECONDS
 
     async def fill(self) -> Cards:
         request, entries, now = self._request, self._ledger.entries, self._now
@@ -264,4 +264,4 @@ class _Page:
 
     async def _give_way(self) -> None:
         await asyncio.sleep(0)
-        self._turn_ends = time.monotonic() + _TURN_SECONDS
+        self._turn_ends = time.monotonic() + TURN_SECONDS

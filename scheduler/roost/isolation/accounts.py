@@ -4,8 +4,10 @@ import asyncio
 import grp
 import os
 import pwd
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
@@ -34,6 +36,8 @@ class Account(NamedTuple):
 
 
 class _Cached(Generic[K, V]):
+    """Each look-up has a thread of its own, since one that hangs must hold up neither another nor the daemon's exit."""
+
     def __init__(self, look_up: Callable[[K], V]) -> None:
         self._look_up = look_up
         self._known: dict[K, tuple[float, asyncio.Future[V]]] = {}
@@ -41,9 +45,17 @@ class _Cached(Generic[K, V]):
     async def __call__(self, key: K) -> V:
         expiry, answer = self._known.get(key) or (0.0, None)
         if answer is None or (answer.done() and (expiry < time.monotonic() or answer.exception())):
-            answer = asyncio.get_running_loop().run_in_executor(None, self._look_up, key)
+            found = Future[V]()
+            threading.Thread(target=self._find, args=(key, found), daemon=True).start()
+            answer = asyncio.wrap_future(found)
             self._known[key] = time.monotonic() + _KEEP_SECONDS, answer
         return answer.result() if answer.done() else await asyncio.shield(answer)
+
+    def _find(self, key: K, found: Future[V]) -> None:
+        try:
+            found.set_result(self._look_up(key))
+        except Exception as error:
+            found.set_exception(error)
 
 
 def user_name(uid: int) -> str:

@@ -33,6 +33,10 @@ class BadSecret(RoostError):
     """A sign-in link, session or token is not good, or no longer."""
 
 
+class TooMany(RoostError):
+    """The caller is past a limit on requests or connections, and may try again later."""
+
+
 class JobFailed(RoostError):
     """A job did not succeed."""
 

@@ -6,6 +6,8 @@ JOBS_PER_SUBMISSION = 10_000_000
 DISTINCT_JOBS_PER_SUBMISSION = 200_000
 MESSAGE_BYTES = 256 * MIB
 SUBMIT_FILE_BYTES = 64 * MIB
+#: Of the other files that commands read whole, such as settings, lists of ids and proxies.
+FILE_BYTES = 64 * MIB
 SCRIPT_BYTES = 4 * MIB
 JOB_BYTES = 8 * MIB
 NAME_CHARACTERS = 255
@@ -21,6 +23,14 @@ EDITED_ATTRIBUTES = 100
 POLICY_STEPS = 10_000
 COLUMNS = 1000
 CONNECTIONS_PER_USER = 1000
+#: Connections to one port that have not authenticated.
+STRANGERS, STRANGERS_PER_ADDRESS = 12_000, 1000
+#: A node's first message to the head, and a worker's request to an agent.
+GREETING_BYTES, OPENING_BYTES = 16 * MIB, MIB
+#: One user's helpers on one host that were given up on, and have not ended.
+STUCK_HELPERS = 64
+#: How long a client may stand still in the middle of a request or a reply.
+SILENCE_SECONDS = 60
 #: What a submit host keeps of one user's submissions to another site.
 MANDATE_BYTES = 1024 * MIB
 #: The indices and ranges in the list of an array's labels.

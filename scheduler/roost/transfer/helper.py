@@ -37,6 +37,11 @@ from roost.transfer.tasks import MayCommit, Result
 from roost.wire.frames import Channel, expect_bulk
 
 _task = msgpack.Decoder(tasks.AnyTask).decode
+#: These leave nothing to tidy up, so they die when given up on. Only that ends a wait for a file server.
+_EXPENDABLE = (
+    *(tasks.AppendLogs, tasks.Discard, tasks.ReadCredentials, tasks.Unstage),
+    *(tasks.SendFeed, tasks.SendFolder, tasks.SendFrom, tasks.SendInputs, tasks.SendTails),
+)
 
 
 def run(request: dict[str, Any], descriptors: list[int]) -> None:
@@ -71,6 +76,8 @@ def run(request: dict[str, Any], descriptors: list[int]) -> None:
     if isinstance(task, tasks.Console):
         tunnel = x11.beside_job(descriptors.pop(1), task.cookie) if task.cookie else None
         return console.serve(socket.socket(fileno=descriptors[0]), *descriptors[1:], tunnel=tunnel)
+    if isinstance(task, _EXPENDABLE):
+        _when_given_up(control, signal.SIG_DFL)
     try:
         if isinstance(task, tasks.AppendLogs):
             result = Result(note=joblog.append_all(task.logs, in_doubt=task.in_doubt))
@@ -106,13 +113,13 @@ def _report(control: Channel, result: Result) -> None:
         control.send(result)
 
 
-def _when_given_up(control: Channel, handler: Callable[..., None]) -> None:
+def _when_given_up(control: Channel, handler: Callable[..., None] | signal.Handlers) -> None:
     """The daemon says nothing unasked, so any news from it is that it has given up. That ends a blocked call."""
     signal.signal(signal.SIGIO, handler)
     fcntl.fcntl(control.socket, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(control.socket, fcntl.F_SETFL, os.O_ASYNC)
     if select.select([control.socket], [], [], 0)[0]:
-        handler()
+        signal.raise_signal(signal.SIGIO)
 
 
 def _transfer(task: tasks.Task, channel: Channel, control: Channel, descriptors: list[int]) -> Result:
@@ -126,7 +133,8 @@ def _transfer(task: tasks.Task, channel: Channel, control: Channel, descriptors:
         signal.signal(signal.SIGIO, signal.SIG_IGN)
         raise ConnectionAbortedError
 
-    _when_given_up(control, abandon)
+    if not isinstance(task, _EXPENDABLE):
+        _when_given_up(control, abandon)
     match task:
         case tasks.SendInputs():
             inputs.send(task.spec, channel)

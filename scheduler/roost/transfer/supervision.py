@@ -1,17 +1,19 @@
 """A daemon's side of a helper process."""
 
 import asyncio
+import errno
 import socket
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import closing, suppress
-from functools import partial
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, closing, suppress
 
 from msgspec import DecodeError, msgpack
 
 from roost.isolation.accounts import Account
 from roost.isolation.cell import View
 from roost.isolation.spawner import Spawner
+from roost.model import limits
 from roost.model.errors import RoostError
+from roost.model.units import format_duration
 from roost.transfer.tasks import MayCommit, Result, Task
 from roost.wire import frames
 from roost.wire.streams import BROKEN, Stream, relay
@@ -22,6 +24,8 @@ HELPER = "roost.transfer.helper"
 _LAST_WORD_SECONDS = 10
 
 _report = msgpack.Decoder(Result | MayCommit).decode
+#: By uid, the watches on helpers that were given up on.
+_stuck: dict[int, set[asyncio.Task[None]]] = {}
 
 
 async def start(
@@ -63,27 +67,40 @@ async def perform(
     may_commit: Callable[[], Awaitable[bool]] | None = None,
     descriptors: Sequence[int] = (),
     cgroups: Sequence[str] = (),
+    standstill: float | None = None,
 ) -> Result:
-    """Run a helper to its end. Its traffic with a remote peer is relayed, so that it never holds the node's key."""
-    connection, relaying = [], None
+    """Run a helper to its end. Its traffic with a remote peer is relayed, so that it never holds the node's key.
+
+    It is given up on once that traffic has stood still for `standstill` seconds.
+    """
+    try:
+        check_stuck(account)
+    except RoostError as error:
+        return Result(str(error), errno=errno.EAGAIN)
+    connection, relaying, patience = [], None, _Patience(standstill)
     if remote:
         ours, theirs = socket.socketpair()
-        connection, relaying = [theirs], asyncio.create_task(relay(remote, await Stream.of(ours)))
+        near = _Near(await Stream.of(ours), patience)
+        connection, relaying = [theirs], asyncio.create_task(relay(remote, near))
+        relaying.add_done_callback(lambda _: patience.run_out())
     try:
-        with closing(
-            await start(spawner, task, account, [*connection, *descriptors], inside, cgroups)
-        ) as control:
-            async with asyncio.timeout(None) as patience:
-                if relaying:
-                    relaying.add_done_callback(partial(_count_down, patience))
+        control = await start(spawner, task, account, [*connection, *descriptors], inside, cgroups)
+        try:
+            async with patience.running():
                 report = _report(await control.receive())
             while isinstance(report, MayCommit):
                 control.send(bool(may_commit and await may_commit()))
                 report = _report(await control.receive())
+        except BaseException:
+            _give_up(control, account)
+            raise
+        control.close()
         if relaying:
             await relaying
     except (*BROKEN, DecodeError, RoostError) as error:
         report = Result(f"a helper process failed: {error}", broken=True)
+        if standstill and isinstance(error, TimeoutError) and not patience.is_alone:
+            report = Result(f"the transfer of its files {stood_still(standstill)}", errno=errno.ETIMEDOUT)
     finally:
         if relaying:
             relaying.cancel()
@@ -92,7 +109,74 @@ async def perform(
     return report
 
 
-def _count_down(patience: asyncio.Timeout, _relay: object) -> None:
-    """With its peer gone, a helper that has not reported is stuck on the user's files."""
-    with suppress(RuntimeError):  # It has reported.
-        patience.reschedule(asyncio.get_running_loop().time() + _LAST_WORD_SECONDS)
+def stood_still(seconds: float) -> str:
+    return f"stood still for {format_duration(seconds)}, the limit of roost_file_timeout; a file system may be hung"
+
+
+def check_stuck(account: Account) -> None:
+    if len(_stuck.get(account.uid, ())) >= limits.STUCK_HELPERS:
+        raise RoostError(
+            f"{account.name} has {limits.STUCK_HELPERS} processes stuck on a file system, which is the limit"
+        )
+
+
+def _give_up(control: Stream, account: Account) -> None:
+    """The helper counts as stuck until it has gone."""
+
+    async def outlast() -> None:
+        with closing(control), suppress(OSError, RuntimeError):
+            control.writer.write_eof()
+            while await control.read():
+                pass
+
+    own = _stuck.setdefault(account.uid, set())
+    own.add(watch := asyncio.create_task(outlast()))
+    watch.add_done_callback(own.discard)
+
+
+class _Patience:
+    """How long a helper has left to report."""
+
+    def __init__(self, standstill: float | None) -> None:
+        self._standstill = standstill
+        self._timeout: asyncio.Timeout | None = None
+        self.is_alone = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(
+                _LAST_WORD_SECONDS if self.is_alone else self._standstill
+            ) as self._timeout:
+                yield
+        finally:
+            self._timeout = None
+
+    def renew(self) -> None:
+        self._allow(self._standstill)
+
+    def run_out(self) -> None:
+        """With its peer gone, a helper that has not reported is stuck on the user's files."""
+        self.is_alone = True
+        self._allow(_LAST_WORD_SECONDS)
+
+    def _allow(self, seconds: float | None) -> None:
+        if seconds and self._timeout and not self._timeout.expired():
+            self._timeout.reschedule(asyncio.get_running_loop().time() + seconds)
+
+
+class _Near(Stream):
+    """The daemon's end of a helper's traffic."""
+
+    def __init__(self, stream: Stream, patience: _Patience) -> None:
+        super().__init__(stream.reader, stream.writer)
+        self._patience = patience
+
+    async def read(self) -> bytes:
+        data = await super().read()
+        self._patience.renew()
+        return data
+
+    def write(self, data: bytes) -> None:
+        self._patience.renew()
+        super().write(data)

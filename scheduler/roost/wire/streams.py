@@ -26,9 +26,10 @@ class Stream:
             self.writer.write(frames.frame(frames.encode(message)))
 
     async def receive(self, most: int = limits.MESSAGE_BYTES) -> bytes:
-        return await self.reader.readexactly(
-            frames.length(await self.reader.readexactly(frames.HEADER), most)
-        )
+        return await self.reader.readexactly(await self.next_length(most))
+
+    async def next_length(self, most: int = limits.MESSAGE_BYTES) -> int:
+        return frames.length(await self.reader.readexactly(frames.HEADER), most)
 
     async def read(self) -> bytes:
         """Whatever has arrived; nothing at the end."""

@@ -4,12 +4,14 @@ import asyncio
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Literal
 from urllib.parse import unquote
 
 from roost.config.daemons import Credentials
 from roost.model.errors import RoostError, Unreachable
 from roost.model.node import Certificate, Endpoint, Kind
+from roost.wire.door import Door, listeners
 from roost.wire.streams import Stream
 
 HANDSHAKE_SECONDS = 20
@@ -77,8 +79,11 @@ async def dial(endpoint: Endpoint, kind: Kind, tls: ssl.SSLContext) -> Stream:
 
 async def serve(
     handler: Callable[[Stream], Awaitable[None]], address: str | None, port: int, tls: ssl.SSLContext
-) -> asyncio.Server:
-    async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+) -> Door:
+    async def accept(
+        settle: Callable[[], None], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        settle()
         stream = Stream(reader, writer)
         try:
             _keep_alive(stream)
@@ -88,16 +93,11 @@ async def serve(
         finally:
             stream.close()
 
+    def protocol(settle: Callable[[], None]) -> asyncio.Protocol:
+        return asyncio.StreamReaderProtocol(asyncio.StreamReader(_BUFFER), partial(accept, settle))
+
     try:
-        return await asyncio.start_server(
-            accept,
-            address,
-            port,
-            ssl=tls,
-            limit=_BUFFER,
-            backlog=socket.SOMAXCONN,
-            ssl_handshake_timeout=HANDSHAKE_SECONDS,
-        )
+        return Door(listeners(address, port), protocol, tls, HANDSHAKE_SECONDS)
     except OSError as error:
         raise RoostError(f"cannot listen on port {port}: {error.strerror}") from None
 
