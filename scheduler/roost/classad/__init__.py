@@ -1,7 +1,7 @@
 """The ClassAd expression language: parse, compile, print. docs/classads.md describes it."""
 
 from roost.classad.analysis import references
-from roost.classad.evaluation import evaluate, evaluate_or_fail
+from roost.classad.evaluation import evaluate, evaluate_and_count, evaluate_or_fail
 from roost.classad.lexer import ClassAdSyntaxError
 from roost.classad.parser import parse
 from roost.classad.printer import quote, unparse
@@ -20,6 +20,7 @@ __all__ = [
     "RelTime",
     "Value",
     "evaluate",
+    "evaluate_and_count",
     "evaluate_or_fail",
     "is_true",
     "parse",

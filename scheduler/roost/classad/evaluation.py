@@ -22,6 +22,19 @@ def evaluate_or_fail(
     """As `evaluate`, but an evaluation that had to be abandoned raises EvaluationFailure with the reason."""
     run = Run(now)
     run.steps = steps
+    return _evaluate(expr, my, target, run)
+
+
+def evaluate_and_count(expr: Expr, my: Ad, target: Ad, *, now: int) -> tuple[Value, int]:
+    """As `evaluate`, with the steps that it took."""
+    run = Run(now)
+    try:
+        return _evaluate(expr, my, target, run), limits.STEPS - run.steps
+    except EvaluationFailure:
+        return ERROR, limits.STEPS - max(run.steps, 0)
+
+
+def _evaluate(expr: Expr, my: Ad | None, target: Ad | None, run: Run) -> Value:
     scope = Scope(my or _EMPTY, run)
     if target:
         scope.other = Scope(target, run, None, scope)

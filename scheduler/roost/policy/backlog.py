@@ -32,7 +32,11 @@ class Backlog:
         return len(self._ranges)
 
     def add(self, jobs: Jobs, priority: int, party: Party, demand: Demand) -> None:
-        shape, lines, turn = self._shapes.acquire(demand), lines_of(party), turn_of(jobs, priority)
+        shape, lines, turn = (
+            self._shapes.acquire(demand, party.account.user),
+            lines_of(party),
+            turn_of(jobs, priority),
+        )
         if line := lines.by_bit.get(shape.bit):
             lines.add(line, turn)
         else:

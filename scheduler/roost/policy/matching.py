@@ -1,7 +1,7 @@
 """Whether a node suits a demand, how well, and what the job would get there."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -112,10 +112,12 @@ def booking_against(demand: Demand, kind: Kind, when: float) -> str:
 class Matcher:
     """Remembers its verdict on each kind of node, unless the expressions look at what changes."""
 
-    __slots__ = ("_offers", "_ranks", "_welcomes", "demand", "named", "volatile")
+    __slots__ = ("_offers", "_ranks", "_welcomes", "demand", "named", "on_steps", "volatile")
 
     def __init__(self, demand: Demand) -> None:
         self.demand = demand
+        #: Is told how many steps each verdict took, and the time.
+        self.on_steps: Callable[[int, float], None] | None = None
         own = dict(demand.attributes)
         names = names_used((demand.requirements, demand.rank), own)
         self.volatile = names is None or not CHANGING.isdisjoint(names)
@@ -196,12 +198,16 @@ class Matcher:
         demand = self.demand
         job = job_ad(dict(demand.attributes), dict(demand.facts), _sized(demand, kind.core))
 
-        def value_of(text: str) -> classad.Value:
-            return classad.evaluate(or_error(text), job, slot, now=int(now))
+        def value_of(text: str) -> tuple[classad.Value, int]:
+            return classad.evaluate_and_count(or_error(text), job, slot, now=int(now))
 
-        if demand.requirements and not classad.is_true(value_of(demand.requirements)):
+        verdict, steps = value_of(demand.requirements) if demand.requirements else (True, 0)
+        is_met = classad.is_true(verdict)
+        rank, more = value_of(demand.rank) if is_met and demand.rank else (0, 0)
+        if self.on_steps:
+            self.on_steps(steps + more, now)
+        if not is_met:
             return None
-        rank = value_of(demand.rank) if demand.rank else 0
         return float(rank) if isinstance(rank, int | float) and not math.isnan(rank) else 0.0
 
 

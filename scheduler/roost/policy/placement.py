@@ -83,7 +83,8 @@ class Round:
             here = fitting & self._eligible
             if node and here & self._claims.mask and self._start_claimant(node, here):
                 continue
-            line = self._backlog.first((here | shapes.hopeful & self._eligible) & ~self._refused)
+            barred = self._refused | shapes.thrift.resting
+            line = self._backlog.first((here | shapes.hopeful & self._eligible) & ~barred)
             if line is None:
                 # What fits here is held back by something else. It may start when that changes.
                 shapes.hopeful |= fitting
@@ -265,7 +266,7 @@ class Round:
             rivals = rivals & ~self._shapes.gangs | self._gang_rivals(kind)
         if not rivals:
             return False
-        rivals &= self._eligible & ~(self._unclaimable | self._refused)
+        rivals &= self._eligible & ~(self._unclaimable | self._refused | self._shapes.thrift.resting)
         if kind.bookings:
             rivals &= ~self._shapes.shut_out(kind, now)
         flag = 1 << line.bit

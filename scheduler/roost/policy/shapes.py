@@ -1,7 +1,10 @@
 """The different demands of the waiting jobs. Each has a bit, so that a set of them is a mask."""
 
 from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
+from functools import partial
 from heapq import heappop, heappush
+from itertools import islice
 from math import inf
 
 from roost.model.figures import Counts
@@ -11,6 +14,7 @@ from roost.policy.fleet import GPU, Fleet, Kind, Room, extras_of
 from roost.policy.layout import Layout
 from roost.policy.masks import Scale
 from roost.policy.matching import NOTICE, Matcher
+from roost.policy.thrift import FREE_STEPS, Thrift
 
 #: What the names of licences start with among measures.
 LICENCE = "licence "
@@ -26,16 +30,22 @@ def load(grant: Chunk, licences: Counts) -> dict[str, int]:
 
 
 class Shape(Matcher):
-    __slots__ = ("bit", "kinds", "layout", "lines")
+    __slots__ = ("bit", "is_doubtful", "kinds", "layout", "lines", "payer")
 
     def __init__(self, demand: Demand, bit: int) -> None:
         super().__init__(demand)
         self.bit = bit
+        #: Who first asked for it, and whether its expressions may be costly.
+        self.payer, self.is_doubtful = "", False
         #: Those that it suits.
         self.kinds: list[Kind] = []
         #: How many lines have it.
         self.lines = 0
         self.layout = Layout(demand) if demand.gang else None
+
+    @property
+    def matchers(self) -> Iterable[Matcher]:
+        return self.layout.matchers.values() if self.layout else (self,)
 
     def suits(self, kind: Kind, now: float) -> bool:
         return self.layout.suits(kind, now) if self.layout else super().suits(kind, now)
@@ -60,12 +70,13 @@ class Shapes:
         self.gangs = self.stuck = 0
         #: By the bit of their shape.
         self.layouts: dict[int, Layout] = {}
+        self.thrift = Thrift()
 
     @property
     def unused_bit(self) -> int:
         return len(self.by_demand) + len(self._free_bits)
 
-    def acquire(self, demand: Demand) -> Shape:
+    def acquire(self, demand: Demand, user: str) -> Shape:
         shape = self.by_demand.get(demand)
         if shape is None:
             bit = heappop(self._free_bits) if self._free_bits else len(self.by_demand)
@@ -73,13 +84,34 @@ class Shapes:
             self._toggle(shape, 1 << bit)
             self._unmatched[shape] = None
             self.version += 1
+            shape.payer = user
+            for matcher in shape.matchers:
+                if matcher.demand.requirements or matcher.demand.rank:
+                    matcher.on_steps = partial(self._spent, shape)
+                    self._set_doubt(shape, True)
         return shape
+
+    def _spent(self, shape: Shape, steps: int, now: float) -> None:
+        self._set_doubt(shape, steps > FREE_STEPS)
+        if shape.is_doubtful:
+            self.thrift.charge(shape.payer, steps, now)
+
+    def _set_doubt(self, shape: Shape, is_doubtful: bool) -> None:
+        if is_doubtful != shape.is_doubtful:
+            shape.is_doubtful = is_doubtful
+            (self.thrift.doubt if is_doubtful else self.thrift.trust)(shape.payer, 1 << shape.bit)
+
+    def _is_due(self, shape: Shape) -> bool:
+        return not (shape.is_doubtful and shape.payer in self.thrift.debtors)
 
     def release(self, shape: Shape) -> None:
         """Call when it has no line left."""
         flag = 1 << shape.bit
         del self.by_demand[shape.demand]
         self._unmatched.pop(shape, None)
+        self._set_doubt(shape, False)
+        for matcher in shape.matchers:
+            matcher.on_steps = None
         self.stuck &= ~flag
         self._toggle(shape, flag)
         for kind in shape.kinds:
@@ -105,10 +137,10 @@ class Shapes:
                     self._unmatched[shape] = (*pending, kind)
 
     def match(self, now: float, most: int) -> bool:
-        """Match up to `most` shapes that need it. Returns whether any is left."""
-        for _ in range(min(most, len(self._unmatched))):
-            shape, kinds = self._unmatched.popitem(last=False)
-            flag = 1 << shape.bit
+        """Match up to `most` shapes that need it. Returns whether any is left whose turn it is."""
+        self.thrift.advance(now)
+        for shape in filter(self._is_due, list(islice(filter(self._is_due, self._unmatched), most))):
+            kinds, flag = self._unmatched.pop(shape), 1 << shape.bit
             for kind in self._fleet.kinds.values() if kinds is None else kinds:
                 if (kinds is None or kind not in shape.kinds) and kind.nodes and shape.suits(kind, now):
                     shape.kinds.append(kind)
@@ -119,7 +151,7 @@ class Shapes:
                 self.matched |= flag
                 self.hopeful |= flag
                 self.may_preempt |= flag
-        return bool(self._unmatched)
+        return any(map(self._is_due, self._unmatched))
 
     def too_large(self, kind: Kind, room: Room) -> int:
         """The shapes that do not fit in that room on a node of the kind."""
