@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 from roost.ce.identity.authenticator import Authenticator
@@ -14,6 +13,7 @@ from roost.ce.mapping.mapper import User, origin_of
 from roost.cli import output
 from roost.cli.ce_config import read_config
 from roost.client.api import Client
+from roost.client.reading import read_file
 from roost.config.daemons import CeConfig
 from roost.config.mapping import MappingRule
 from roost.model.errors import RoostError
@@ -91,7 +91,7 @@ def _stated(given: argparse.Namespace, config: CeConfig) -> Caller:
 async def _verified(given: argparse.Namespace, config: CeConfig) -> Caller:
     if given.fqan or given.ca or given.issuer or given.claim:
         raise RoostError("a proxy or token speaks for itself; leave out --fqan, --ca, --issuer and --claim")
-    data, authenticator = Path(given.proxy or given.token).read_bytes(), Authenticator(config)
+    data, authenticator = read_file(given.proxy or given.token), Authenticator(config)
     await authenticator.load()
     if given.proxy:
         return await authenticator.proxy(data)

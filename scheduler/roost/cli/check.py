@@ -1,6 +1,7 @@
 """`roost check-config`."""
 
 from roost.cli import options
+from roost.client.reading import read_file
 from roost.config.daemons import SCHEMAS
 from roost.config.parse import parse
 
@@ -10,6 +11,5 @@ def check_config(arguments: list[str]) -> int:
     parser.add_argument("daemon", choices=SCHEMAS, help="whose it is")
     parser.add_argument("file", metavar="FILE", help="in YAML")
     given = parser.parse_args(arguments)
-    with open(given.file, "rb") as file:
-        parse(file.read(), given.file, SCHEMAS[given.daemon])
+    parse(read_file(given.file), given.file, SCHEMAS[given.daemon])
     return 0

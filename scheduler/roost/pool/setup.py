@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 from msgspec import structs
 
+from roost.client.reading import read_file
 from roost.config.daemons import SCHEMAS
 from roost.config.mapping import unknown_groups
 from roost.config.parse import convert, parse_with
@@ -56,7 +57,7 @@ def read_variables(file: str) -> dict[str, Any]:
                 )
         return given
 
-    return parse_with(Path(file).read_bytes(), file, checked)
+    return parse_with(read_file(str(file)), file, checked)
 
 
 def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
+from roost.client.reading import read_file
 from roost.config.base import PREFIX
 from roost.config.daemons import SCHEMAS
 from roost.config.parse import convert, parse_with
@@ -50,7 +50,7 @@ class Hardware(NamedTuple):
 
 def read_measured(file: str) -> list[Measured]:
     try:
-        return msgspec.json.decode(decode(Path(file).read_bytes(), file), type=list[Measured])
+        return msgspec.json.decode(decode(read_file(file), file), type=list[Measured])
     except (msgspec.DecodeError, RecursionError) as error:
         raise RoostError(f"{file} is not what `roost nodes --json` prints: {error}") from None
 
@@ -81,7 +81,7 @@ def from_variables(file: str, hardware: Hardware, note: Callable[[str], None]) -
             _chosen(variables, _OF_WORKERS), WorkerSettings
         )
 
-    policy, worker = parse_with(Path(file).read_bytes(), file, checked)
+    policy, worker = parse_with(read_file(file), file, checked)
     if not (names := hardware.workers or list(hardware.measured)):
         raise RoostError(f"{file} names no workers; give --workers or --nodes")
     return _site(file, policy, dict.fromkeys(names, worker), hardware, note)

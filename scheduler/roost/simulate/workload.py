@@ -12,12 +12,14 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from roost.client.reading import read_all
 from roost.config.policy import group_paths
 from roost.model.errors import InputError, RoostError, did_you_mean
 from roost.simulate import history, swf
 from roost.simulate.replay import Job, Site
 
 _LONGEST_LINE = 1 << 16
+_HISTORY_BYTES = 1 << 30
 _MOST_JOBS = 10_000_000
 _MOST_PARTS = 100_000
 _NAMED_IN_A_NOTE = 8
@@ -54,7 +56,9 @@ def read(file: str, note: Callable[[str], None], last: int | None) -> Workload:
         with open(file, "rb") as raw:
             data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
             if data.peek(100).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"["):
-                rows = msgspec.json.decode(data.read().removeprefix(b"\xef\xbb\xbf"), type=list[history.Row])
+                rows = msgspec.json.decode(
+                    read_all(data, file, _HISTORY_BYTES).removeprefix(b"\xef\xbb\xbf"), type=list[history.Row]
+                )
                 return prepared(history.read(rows), note, last, is_numbered=False)
             text = io.TextIOWrapper(data, "utf-8-sig", "replace")  # Headers name people, in any encoding.
             return prepared(swf.read(_lines(text, file), file), note, last, is_numbered=True)

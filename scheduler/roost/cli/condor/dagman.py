@@ -17,6 +17,7 @@ from roost.cli.condor.dag_records import ScriptRecords
 from roost.cli.condor.dag_scripts import Scripts, Task
 from roost.client.api import Client
 from roost.client.graphs import insist
+from roost.client.reading import read_file
 from roost.dialects.htcondor.dag import documents
 from roost.dialects.htcondor.dag.nodes import Nodes
 from roost.dialects.htcondor.dag.progress import Progress
@@ -204,8 +205,7 @@ class Conductor:
         dot, header = self._recipe.dot, ""
         assert dot
         if dot.header:
-            with open(dot.header, encoding="utf-8-sig", errors="replace") as file:
-                header = file.read()
+            header = read_file(dot.header).decode("utf-8-sig", "replace").replace("\r\n", "\n")
         numbered = (f"{dot.file}.{number}" for number in self._dot_numbers)
         path = dot.file if dot.overwrite else next(name for name in numbered if not os.path.exists(name))
         _write(path, documents.dot(self._progress, header))

@@ -1,5 +1,6 @@
 """The configuration files of gLite's commands, which are written as JDL is."""
 
+from roost.client.reading import read_file
 from roost.dialects.jdl import syntax, vocabulary
 from roost.dialects.jdl.syntax import Record
 from roost.model.text import decode
@@ -10,8 +11,7 @@ _DEFAULTS = vocabulary.JOB.keys() - {"virtualorganisation", "virtualorganization
 
 
 def parse(path: str) -> Record:
-    with open(path, "rb") as file:
-        return syntax.parse(decode(file.read(), path), path)
+    return syntax.parse(decode(read_file(path), path), path)
 
 
 def read(paths: list[str]) -> dict[str, list[str]]:

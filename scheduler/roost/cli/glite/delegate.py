@@ -7,6 +7,7 @@ from urllib.parse import quote
 from roost.cli.glite import common
 from roost.cli.glite.service import Service
 from roost.cli.glite.session import Session
+from roost.client.reading import read_file
 from roost.model.errors import RoostError
 from roost.wire import glite
 
@@ -92,6 +93,5 @@ def _named(session: Session) -> str:
 def _automatic(service: Service) -> str:
     """The same for one credential, so that a loop of submissions delegates once."""
     if proxy := service.credential.proxy:
-        with open(proxy, "rb") as file:
-            return f"auto-{hashlib.file_digest(file, 'sha256').hexdigest()[:20]}"
+        return f"auto-{hashlib.sha256(read_file(proxy)).hexdigest()[:20]}"
     return f"auto-{hashlib.sha256(service.credential.token.encode()).hexdigest()[:20]}"

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
 from roost.cli.glite import common
+from roost.client.reading import read_file
 from roost.model.errors import InputError, RoostError
 from roost.model.text import decode, printable
 
@@ -52,8 +53,7 @@ class JobId(NamedTuple):
 
 def lines_of(path: str) -> list[tuple[int, str]]:
     """Without comments and empty lines."""
-    with open(path, "rb") as file:
-        lines = enumerate(map(str.strip, decode(file.read(), path).split("\n")), 1)
+    lines = enumerate(map(str.strip, decode(read_file(path), path).split("\n")), 1)
     return [(number, line) for number, line in lines if line and not line.startswith(("#", "*", "//"))]
 
 

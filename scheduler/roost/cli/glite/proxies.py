@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 
+from roost.client.reading import read_file
 from roost.model.errors import RoostError
 
 _PROXY_INFO = x509.ObjectIdentifier("1.3.6.1.5.5.7.1.14")
@@ -19,8 +20,7 @@ _FROM_CERTIFICATE = timedelta(hours=12)
 
 
 def load(path: str) -> list[x509.Certificate]:
-    with open(path, "rb") as file:
-        chain = x509.load_pem_x509_certificates(file.read())
+    chain = x509.load_pem_x509_certificates(read_file(path))
     if (end := min(link.not_valid_after_utc for link in chain)) < datetime.now(UTC):
         raise RoostError(f"the proxy {path} expired on {end:%Y-%m-%d at %H:%M} UTC; make a new one")
     return chain
@@ -29,8 +29,7 @@ def load(path: str) -> list[x509.Certificate]:
 def sign(path: str, request: bytes) -> bytes:
     """The new proxy and its chain. It lasts as long as the one at `path`."""
     chain, serial, now = load(path), x509.random_serial_number() >> 97, datetime.now(UTC)
-    with open(path, "rb") as file:
-        key = load_pem_private_key(file.read(), None, unsafe_skip_rsa_key_validation=True)  # TLS has used it.
+    key = load_pem_private_key(read_file(path), None, unsafe_skip_rsa_key_validation=True)  # TLS has used it.
     if not isinstance(key, rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey):
         raise RoostError(f"the key of {path} is neither RSA nor ECDSA")
     try:
