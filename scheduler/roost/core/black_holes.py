@@ -116,6 +116,12 @@ class BlackHoles:
             if name in self.on_trial:
                 self._set_trial(name, is_on=False)
 
+    def forget(self, now: float) -> None:
+        """All evidence, whose times are no longer those of the clock."""
+        for name in list(self._open):
+            self.adjourn(name, now)
+        self._cases.clear()
+
     def _case(self, name: str) -> _Case:
         if name not in self._cases:
             self._cases[name] = _Case(self._scheduler.settings.black_hole_jobs)

@@ -1,6 +1,7 @@
 """Cancels, holds, releases or evicts the jobs that selections name."""
 
 from collections.abc import Callable, Iterator
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -24,12 +25,14 @@ class Controller:
         command: Command,
         caller: Caller | None,
         may: Callable[[Submission], bool],
+        token: str = "",
     ) -> None:
         if caller and set(command.holders) - {"owner"}:
             raise RoostError("only an operator may set or lift that kind of hold")
         self._moves, self._attempts, self._command = moves, attempts, command
         self._caller, self._may = caller, may
         self._hold = Hold(HoldCode.ASKED, command.subcode)
+        self._request = crc32(token.encode())
         self._feasible: vetting.Seen = set()
         #: Why some of the released jobs cannot run on any worker that the site has now.
         self.warning = ""
@@ -111,7 +114,9 @@ class Controller:
         elif verb == "unblock":
             moves.unblock(jobs, now)
         elif verb == "signal":
-            self._attempts.orders.append((jobs.node, Signal(jobs.attempt_id, self._command.signal)))
+            self._attempts.orders.append(
+                (jobs.node, Signal(jobs.attempt_id, self._command.signal, self._request))
+            )
         elif verb == "cancel" or self._takes_step(jobs, held_by):
             jobs.holders = held_by
             self._attempts.control(verb, jobs, reason, now, self._hold)

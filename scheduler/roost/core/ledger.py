@@ -37,6 +37,8 @@ _MOSTLY_AS_THE_LAST = (
 @dataclass(slots=True)
 class Changes:
     submissions: list[Submission] = field(default_factory=list)
+    #: Those whose time of submission has moved with the clock.
+    redated: dict[int, Submission] = field(default_factory=dict)
     #: By submission and `stop`, which a range keeps when jobs are split off its front. None: finished.
     live: dict[tuple[int, int], Jobs | None] = field(default_factory=dict)
     finished: list[JobView] = field(default_factory=list)

@@ -10,7 +10,7 @@ from math import inf
 from msgspec.structs import replace
 
 from roost.config.settings import HeadSettings
-from roost.core import desktops, holdback
+from roost.core import desktops, holdback, redating
 from roost.core.attempts import Attempts
 from roost.core.black_holes import BlackHoles
 from roost.core.calendar import Calendar
@@ -106,7 +106,7 @@ class Scheduler:
             replace(settings, **{name: getattr(self.settings, name) for name in _READ_AFRESH})
             != self.settings
         ):
-            self._rebuild(settings, now)
+            self.rebuild(settings, now)
         elif settings != self.settings:
             self.board.rules.settings, self.calendar.next_edge = settings, -inf
             self.calendar.advance(now)
@@ -214,7 +214,7 @@ class Scheduler:
         self.board.fleet.node(name).desktop = (desktop, now) if desktop else None
         if desktop and not (names := desktops.job_names(desktop)) <= self.board.gates.job_names:
             self.board.gates.job_names |= names
-            self._rebuild(self.settings, now)
+            self.rebuild(self.settings, now)
         self.enforce(Scope("node", name))
         desktops.follow(self.moves, self.attempts, name, desktop or Desktop(), now)
 
@@ -281,6 +281,12 @@ class Scheduler:
             self._unconsidered = 0
             self.board.reconsider(self.board.shapes.tagged("volatile"))
 
+    def clock_stepped(self, seconds: float, now: float) -> None:
+        """`now` is by the new clock."""
+        self.black_holes.forget(now - seconds)
+        redating.shift(self.moves, self.pauses, seconds, now)
+        self.rebuild(self.settings, now)
+
     def take_orders(self) -> list[tuple[str, Order]]:
         orders, self.attempts.orders = self.attempts.orders, []
         return orders
@@ -322,7 +328,8 @@ class Scheduler:
             or "it is about to start"
         )
 
-    def _rebuild(self, settings: HeadSettings, now: float) -> None:
+    def rebuild(self, settings: HeadSettings, now: float) -> None:
+        """Make a new board from the jobs."""
         old = self.board
         self.ledger.changes.usage |= (usage := old.shares.records(now))
         board = self.moves.board = Board(settings, usage, old.gates)

@@ -75,6 +75,8 @@ class Signal(Order):
     """For every process of the program, if that is running."""
 
     number: Amount
+    #: Stands for the request, which may be repeated: an attempt gets each once. Zero is none.
+    request: Amount = 0
 
 
 class Suspend(Order):

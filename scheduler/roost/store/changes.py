@@ -31,6 +31,10 @@ def prepare(changes: Changes) -> Batch:
             "INSERT INTO submissions VALUES (?, ?, ?, ?)",
             [(s.id, s.owner, s.token, _encode(replace(s, arrays=[]))) for s in changes.submissions],
         ),
+        (
+            "UPDATE submissions SET record = ? WHERE id = ?",
+            [(_encode(replace(s, arrays=[])), s.id) for s in changes.redated.values()],
+        ),
         ("INSERT INTO arrays VALUES (?, ?, ?)", arrays),
         ("DELETE FROM live WHERE submission = ? AND stop = ?", [key for key, jobs in live if jobs is None]),
         (_PUT_LIVE, [(*key, _encode(jobs)) for key, jobs in live if jobs]),
