@@ -18,7 +18,7 @@ from tests.support.accounts import as_account
 from tests.support.waiting import until
 
 from roost.config.database import Database
-from roost.pool.setup import _free_ports
+from roost.pool.setup import free_ports
 from roost.store.postgres import Server
 
 _PROGRAMS = Path("/var/cache/roost-lab/postgresql/bin")
@@ -36,7 +36,7 @@ class Postgres:
     def __init__(self):
         assert _PROGRAMS.exists(), "run lab/unpack-postgresql.sh, as `make test-slow` does"
         self.folder = Path(tempfile.mkdtemp(prefix="roost-test-postgres-", dir="/tmp"))
-        self.port, self._password = next(_free_ports([])), secrets.token_hex(16)
+        self.port, self._password = next(free_ports([])), secrets.token_hex(16)
         self._account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self._process, self._numbers, self._lent = None, itertools.count(), []
 

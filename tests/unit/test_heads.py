@@ -144,16 +144,16 @@ async def test_a_restored_store_s_older_term_is_followed_only_once_the_newer_hea
 
 
 @on_a_site
-async def test_a_standby_is_wanted_only_while_most_nodes_have_lost_the_other_head(site):
+async def test_a_standby_knows_which_nodes_have_lost_the_other_head(site):
     site.a.lead(1)
     nodes = [await site.node(name) for name in ("w1", "w2", "w3")]
-    await until(lambda: all(nodes) and not site.b.lobby.is_wanted)
+    await until(lambda: all(nodes) and not site.b.lobby.stranded)
     site.a.server.close()
     site.a.links[0].abort()
     await until(lambda: any("end" in heard for heard in nodes))
-    assert not site.b.lobby.is_wanted
+    await until(lambda: len(site.b.lobby.stranded) == 1)
     site.a.links[1].abort()
-    await until(lambda: site.b.lobby.is_wanted)
+    await until(lambda: len(site.b.lobby.stranded) == 2)
 
 
 @on_a_site

@@ -18,21 +18,28 @@ def status(arguments: list[str]) -> int:
     given = parser.parse_args(arguments)
     with Client() as client:
         nodes, found = client.nodes(), client.status()
+    heads = found.heads
     up = [node for node in nodes if node.state != "absent" and node.machine]
     cpus = sum(node.machine.total.cpus for node in up if node.machine)
     used = sum(node.used_cpus for node in up)
     jobs = {state.value: found.jobs[state] for state in State if state in found.jobs}
     if given.json:
         problems = [{"subject": subject, "problem": problem} for subject, problem in found.problems]
-        summary = {
+        summary: dict[str, object] = {
             "workers": len(nodes),
             "workers_up": len(up),
             "cpus": cpus,
             "used_cpus": used,
             "jobs": jobs,
         }
+        if heads.term:
+            summary |= {"leader": heads.leader, "term": heads.term, "standbys": heads.standbys}
         print(json.dumps(summary | {"problems": problems}))
     else:
+        if heads.term:
+            print(
+                f"Head: {heads.leader} leads, in term {heads.term}; standby: {', '.join(heads.standbys) or 'none'}"
+            )
         print(f"Workers: {len(up)} of {len(nodes)} up, with {used} of {cpus} CPUs in use")
         print(f"Jobs: {', '.join(f'{count:,} {state}' for state, count in jobs.items()) or 'none'}")
         print("\nNeeds attention:" if found.problems else "Nothing needs attention.")

@@ -2,14 +2,12 @@
 
 import asyncio
 import logging
-import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import repeat
-from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from msgspec import DecodeError
@@ -21,6 +19,7 @@ from roost.core import seals
 from roost.core.leases import Leases
 from roost.core.ledger import Changes
 from roost.core.scheduler import Scheduler
+from roost.head.tenure import Tenure
 from roost.model.errors import RoostError
 from roost.model.job import State
 from roost.model.node import Endpoint
@@ -29,6 +28,7 @@ from roost.model.readings import DELAY_BOUNDS, Histogram, Pace
 from roost.store import leases
 from roost.store.changes import prepare
 from roost.store.queue import FILE, QueueStore
+from roost.store.sql import StoreError, Unavailable
 from roost.wire import pacing
 from roost.wire.link import Link
 from roost.wire.messages import Whereabouts
@@ -60,15 +60,17 @@ class WorkerLink(Link):
 
 
 class Engine:
-    def __init__(self, config: HeadConfig) -> None:
-        self.config = config
-        path = Path(config.state_dir, FILE)
+    def __init__(self, config: HeadConfig, tenure: Tenure) -> None:
+        self.config, self.tenure = config, tenure
+        path = tenure.home / FILE
         self.store = QueueStore(path)
         try:
             self._seal_key = self.store.seal_key()
             self.scheduler = Scheduler(config.settings, self.store.load())
             self.leases = Leases(self.scheduler, leases.load(self.store.reader))
-        except (sqlite3.Error, DecodeError) as error:
+        except Unavailable:
+            raise
+        except (StoreError, DecodeError) as error:
             raise RoostError(f"{path} is damaged: {error}") from None
         self.configure(config)
         self.workers: dict[str, WorkerLink] = {}
@@ -192,6 +194,7 @@ class Engine:
                 self.pace.commits.add(time.monotonic() - began)
             elif self._work.is_set():
                 await asyncio.sleep(0)
+            self.tenure.check()
             for link, node, order in orders:
                 if link:
                     if isinstance(order, Start):
@@ -236,10 +239,11 @@ class Engine:
             try:
                 await asyncio.get_running_loop().run_in_executor(self._writer, self.store.commit, batch)
                 break
-            except sqlite3.OperationalError as error:
+            except Unavailable as error:
+                self.tenure.check()
                 if not self.trouble:
                     log.error(
-                        "cannot write to the store in %s, so nothing moves: %s", self.config.state_dir, error
+                        "cannot write to the store in %s, so nothing moves: %s", self.tenure.home, error
                     )
                 self.trouble = f"the head on {self.config.name} cannot write to its store: {error}"
                 self.on_trouble()

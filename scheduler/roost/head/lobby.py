@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from msgspec import DecodeError, msgpack
 
 from roost import service
+from roost.model import limits
 from roost.model.errors import RoostError, Unreachable
 from roost.wire import tls
 from roost.wire.calls import refusal
@@ -38,15 +39,14 @@ class Lobby:
         self._opened.set()
 
     @property
-    def is_wanted(self) -> bool:
-        """Most of the hosts that wait here cannot reach the other head. This one's own is not enough."""
-        alone = sum(all(seats.values()) for seats in self._waiting.values())
-        return alone > max(len(self._waiting) / 2, 1)
+    def stranded(self) -> list[str]:
+        """The certificates of the hosts that wait here and cannot reach the other head."""
+        return [node for node, seats in self._waiting.items() if all(seats.values())]
 
     async def accept(self, stream: Stream) -> None:
         try:
             async with asyncio.timeout(tls.HANDSHAKE_SECONDS):
-                frame = await stream.receive()
+                frame = await stream.receive(limits.GREETING_BYTES)
             hello = await self._seat(stream, frame) if _as_attend(frame) else frame
             if not self._opened.is_set():
                 raise Unreachable("it does not lead at present")
@@ -67,7 +67,7 @@ class Lobby:
         try:
             while attend := _as_attend(frame):
                 seats[stream] = attend.is_alone
-                frame = await stream.receive()
+                frame = await stream.receive(limits.GREETING_BYTES)
             return frame
         finally:
             call.cancel()

@@ -97,7 +97,7 @@ def status(engine: Engine, power: Power) -> calls.Status:
         *_stuck_jobs(engine),
         *beyond_workers(engine),
     ]
-    return calls.Status(jobs, problems)
+    return calls.Status(jobs, problems, engine.tenure.heads)
 
 
 def beyond_workers(engine: Engine) -> Iterator[tuple[str, str]]:
@@ -111,6 +111,10 @@ def beyond_workers(engine: Engine) -> Iterator[tuple[str, str]]:
     for scope, found in engine.scheduler.pauses.items():
         if scope.kind != "node":
             yield str(scope), found.describe(scope)
+    for name in engine.tenure.absent_standbys(engine.config):
+        yield name, "it is not standing by, so no head could take over"
+    if engine.tenure.warning:
+        yield "database", engine.tenure.warning
     yield from _reservations(engine)
     yield from _certificates(engine)
     yield from engine.leases.problems()

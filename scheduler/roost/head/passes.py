@@ -8,7 +8,6 @@ import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -69,7 +68,7 @@ def _digest(secret: str) -> bytes:
 class Passes:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._store = PassStore(Path(engine.config.state_dir, FILE))
+        self._store = PassStore(engine.tenure.home / FILE)
         self._known = {one.digest: one for one in self._store.load()}
         #: Held from deciding on a change until it is on disk.
         self._turn = asyncio.Lock()

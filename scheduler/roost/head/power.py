@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,9 +13,9 @@ from roost import service
 from roost.core.power import Command, Power, PowerState, Switch
 from roost.head.engine import Engine
 from roost.isolation import commands
-from roost.isolation.linux import sync_folder
 from roost.model.errors import RoostError
 from roost.model.node import Certificate
+from roost.store import notes
 from roost.wire import pki
 from roost.wire.enrolment import Enrolled, Token
 
@@ -30,16 +29,16 @@ _RESTRAINT = 20
 class Switchboard:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._path = Path(engine.config.state_dir, "power.json")
+        self._place = engine.tenure.home / notes.FILE
         try:
-            saved = self._path.read_bytes() if self._path.exists() else b"{}"
+            saved = notes.read(engine.tenure.home, notes.POWER) or b"{}"
             self.power = Power(
                 engine.scheduler,
                 json.decode(saved, type=PowerState, dec_hook=lambda kind, value: kind(value)),
             )
         except DecodeError as error:
             raise RoostError(
-                f"{self._path} is damaged: {error}; without it, the head learns afresh"
+                f"{self._place} is damaged: {error}; without it, the head learns afresh"
             ) from None
         self._saved = self._encoded()
         self._saving = asyncio.Lock()
@@ -127,6 +126,7 @@ class Switchboard:
             switch.token = pki.serial(chain)
         if command.verb == "start":
             await self._save()  # A machine that the head could forget would never be stopped.
+        await self._engine.tenure.confirm()
         log.info("%s %s", "starting" if command.verb == "start" else "stopping", name)
         text = settings.start_command if command.verb == "start" else settings.stop_command
         variables = {"ROOST_NODE": name, "HOME": config.state_dir}
@@ -148,9 +148,9 @@ class Switchboard:
         async with self._saving:
             if (content := self._encoded()) != self._saved:
                 try:
-                    await asyncio.to_thread(_replace, self._path, content)
-                except OSError as error:
-                    raise RoostError(f"cannot write {self._path}: {error.strerror}") from None
+                    await asyncio.to_thread(notes.write, self._engine.tenure.home, notes.POWER, content)
+                except (OSError, RoostError) as error:
+                    raise RoostError(f"cannot write to {self._place}: {error}") from None
                 self._saved = content
 
     async def _save_if_possible(self) -> None:
@@ -165,12 +165,3 @@ def _read(path: str) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise RoostError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _replace(path: Path, content: bytes) -> None:
-    with (new := path.with_suffix(".new")).open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    new.replace(path)
-    sync_folder(path.parent)

@@ -8,7 +8,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from msgspec import DecodeError, Raw, msgpack
 
@@ -17,13 +17,14 @@ from roost.config.daemons import HeadConfig
 from roost.core import checkpoints, forwarding
 from roost.core.local import node_of
 from roost.head.engine import Engine, WorkerLink
+from roost.head.lobby import Lobby
 from roost.head.mailer import Mailer
 from roost.head.members import Members
 from roost.head.requests import Requests
-from roost.model import limits
+from roost.head.tenure import FencedStream, Tenure, tenure_of
 from roost.model.errors import RoostError
 from roost.model.node import Kind
-from roost.wire import frames, notify, tls
+from roost.wire import frames, tls
 from roost.wire.calls import Refusal
 from roost.wire.checkpoints import Checkpointed
 from roost.wire.enrolment import Enrol
@@ -49,7 +50,7 @@ from roost.wire.messages import (
     WorkerHello,
 )
 from roost.wire.scratch import Keeping
-from roost.wire.streams import BROKEN, Stream
+from roost.wire.streams import Stream
 
 log = logging.getLogger(__name__)
 
@@ -83,35 +84,58 @@ def _collector_paused() -> Iterator[None]:
 
 
 async def serve(config: HeadConfig) -> None:
+    tenure, lobby = tenure_of(config), Lobby()
+    context = tls.context(config.credentials, server=True)
+    listener = await tls.serve(lobby.accept, config.listen, config.port, context)
+    asyncio.get_running_loop().add_signal_handler(
+        signal.SIGHUP, log.info, "the configuration will be read when this head takes the lead"
+    )
+    try:
+        with ExitStack() as stack:
+            try:
+                await tenure.attain(lobby)
+                await _lead(_latest(config) if config.database else config, tenure, lobby, stack)
+            finally:
+                listener.close()
+                tenure.release()
+    except Exception as error:
+        await tenure.stand_down(error)
+        raise
+
+
+def _latest(config: HeadConfig) -> HeadConfig:
+    try:
+        return service.read_config(sys.argv[1], HeadConfig)
+    except RoostError as error:
+        log.error("keeping the old configuration: %s", error)
+        return config
+
+
+async def _lead(config: HeadConfig, tenure: Tenure, lobby: Lobby, stack: ExitStack) -> None:
+    """The stack is closed only after the lead is given up, so that no last commit delays a takeover."""
     with _collector_paused():
-        engine = Engine(config)
+        engine = stack.enter_context(closing(Engine(config, tenure)))
         gc.freeze()
     sys.setswitchinterval(0.001)  # A commit waits this long for the interpreter after each row.
     server, mailer = Server(engine), Mailer(engine)
-    try:
-        listener = await tls.serve(
-            server.accept, config.listen, config.port, tls.context(config.credentials, server=True)
-        )
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, server.reload)
-        log.info(
-            "serving on port %d with %d unfinished submissions",
-            config.port,
-            len(engine.scheduler.ledger.entries),
-        )
-        notify.ready()
-        try:
-            await asyncio.gather(
-                engine.run(),
-                engine.keep_time(),
-                engine.keep_watch(),
-                mailer.run(),
-                server.recorder.run(),
-                server.members.switchboard.run(),
-            )
-        finally:
-            listener.close()
-    finally:
-        engine.close()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, server.reload)
+    lobby.open(tenure.heads.term, server.accept, tenure.confirm)
+    log.info(
+        "serving on port %d with %d unfinished submissions", config.port, len(engine.scheduler.ledger.entries)
+    )
+    duties = (
+        tenure.keep(server.certificates),
+        engine.run(),
+        engine.keep_time(),
+        engine.keep_watch(),
+        mailer.run(),
+        server.recorder.run(),
+        server.members.switchboard.run(),
+    )
+    tasks = [asyncio.create_task(duty) for duty in duties]
+    for task in tasks:
+        stack.callback(task.cancel)
+    await asyncio.gather(*tasks)
 
 
 class Server:
@@ -121,6 +145,8 @@ class Server:
         self._requests = Requests(engine, self.members)
         self.recorder = self._requests.watching.recorder
         self._sessions: dict[Link, tuple[Kind, str]] = {}
+        #: How many sessions each serial number has.
+        self.certificates: Counter[str] = Counter()
         #: An agent may reconnect before its old session is seen to have ended.
         self._agents: Counter[str] = Counter()
 
@@ -139,14 +165,11 @@ class Server:
                 link.abort()
         log.info("reloaded the configuration")
 
-    async def accept(self, stream: Stream) -> None:
+    async def accept(self, stream: Stream, greeting: bytes) -> None:
+        stream = FencedStream(stream, self._engine.tenure)
         try:
-            async with asyncio.timeout(tls.HANDSHAKE_SECONDS):
-                hello = _hello(await stream.receive(limits.GREETING_BYTES))
-        except RoostError as error:
-            stream.send(Refusal(str(error)))
-            return
-        except (*BROKEN, DecodeError):
+            hello = _hello(greeting)
+        except DecodeError:
             return
         if isinstance(hello, Enrol):
             await self._enrol(stream, hello)
@@ -161,6 +184,7 @@ class Server:
         stream.send(Welcome())
         link = WorkerLink(stream)
         self._sessions[link] = kind, name
+        self.certificates[serial := tls.peer_certificate(stream).serial] += 1
         self._engine.expiries[name] = tls.peer_expiry(stream)
         try:
             if isinstance(hello, WorkerHello):
@@ -171,6 +195,9 @@ class Server:
                 await self._agent_session(name, hello, link)
         finally:
             del self._sessions[link]
+            self.certificates[serial] -= 1
+            if not self.certificates[serial]:
+                del self.certificates[serial]
             link.close()
 
     async def _enrol(self, stream: Stream, request: Enrol) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import resource
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import get_args
 
 import roost
@@ -14,11 +13,12 @@ from roost.head import occupancy, operations
 from roost.head.access import Asker
 from roost.head.engine import Engine
 from roost.head.recorder import Recorder
+from roost.model.errors import RoostError
 from roost.model.occupancy import Condition, NodeFilter
 from roost.model.readings import Readings
 from roost.model.units import KIB
 from roost.policy.shares import OTHERS
-from roost.store.maintenance import LAST_BACKUP
+from roost.store import notes
 from roost.wire.calls import Message
 from roost.wire.watching import (
     AskNode,
@@ -68,6 +68,7 @@ class Watching:
 
     async def _readings(self) -> Readings:
         engine, scheduler = self._engine, self._engine.scheduler
+        backup = await self._last_backup()
         nodes = dict.fromkeys(get_args(Condition), (0, 0, 0))
         for spot in await occupancy.spots(engine, self._power, NodeFilter()):
             count, cpus, used = nodes[spot.condition]
@@ -98,10 +99,12 @@ class Watching:
             is_paused=scheduler.board.gates.site_paused,
             is_mail_stuck=bool(engine.mail_trouble),
             expiry=min((when for name, when in engine.expiries.items() if name in members), default=0.0),
-            backup=self._last_backup(),
+            backup=backup,
+            heads=engine.tenure.heads,
+            absent_standbys=len(engine.tenure.absent_standbys(engine.config)),
         )
 
-    def _last_backup(self) -> float:
-        with suppress(FileNotFoundError):
-            return Path(self._engine.config.state_dir, LAST_BACKUP).stat().st_mtime
+    async def _last_backup(self) -> float:
+        with suppress(RoostError):
+            return float(await asyncio.to_thread(notes.read, self._engine.tenure.home, notes.BACKUP) or 0)
         return 0.0

@@ -57,13 +57,13 @@ class QueueFlow(Struct):
     endings: dict[Ending, int]
 
 
-class Heads(Struct):
+class Heads(Struct, frozen=True):
     """Of a site whose queue is in PostgreSQL. Each takeover starts a new term."""
 
     leader: str = ""
     term: int = 0
     #: Those that are alive.
-    standbys: list[str] = []
+    standbys: tuple[str, ...] = ()
 
 
 class Readings(Struct):
@@ -91,3 +91,5 @@ class Readings(Struct):
     #: The first of the nodes' certificates to expire, and the latest backup. Zero is none.
     expiry: float
     backup: float
+    heads: Heads = Heads()
+    absent_standbys: int = 0

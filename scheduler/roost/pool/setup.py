@@ -14,6 +14,7 @@ from msgspec import structs
 
 from roost.client.reading import read_file
 from roost.config.daemons import SCHEMAS
+from roost.config.database import Database
 from roost.config.mapping import unknown_groups
 from roost.config.parse import convert, parse_with
 from roost.config.portal import PortalSettings
@@ -25,6 +26,7 @@ from roost.pool.folder import GATEWAY, PoolFolder
 from roost.wire import pki
 
 _LOOPBACK = "127.0.0.1"
+_DATABASE = "roost_postgresql"
 #: Below the default of ip_local_port_range.
 _PORTS = range(16384, 32768)
 _SETTINGS: dict[str, type[Settings]] = {
@@ -38,10 +40,13 @@ def read_variables(file: str) -> dict[str, Any]:
         if not isinstance(variables, dict):
             raise RoostError("expected lines such as `roost_cpus: 4`")
         known = [name for settings in _SETTINGS.values() for name in settings.__struct_encode_fields__]
+        known.append(_DATABASE)
         for name in variables:
             if name not in known:
                 raise RoostError(f"a pool has no variable {name}{did_you_mean(str(name).lower(), known)}")
         given = {name: value for name, value in variables.items() if value is not None}
+        if _DATABASE in given:
+            convert(given[_DATABASE], Database)
         for daemon, settings in _SETTINGS.items():
             convert(_for(daemon, given), settings)
         groups = convert(_for("head", given), HeadSettings).groups
@@ -66,7 +71,7 @@ def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:
     name, owner = socket.gethostname().partition(".")[0] or "localhost", user_name(os.geteuid())
     variables = {"roost_shared_paths": ["/"], "roost_min_uid": 1, "roost_ce_port": 8443} | variables
     last = [int(folder.portal_port.read_text() or 0)] if folder.portal_port.exists() else []
-    portal_port, head_port, agent_port = islice(_free_ports(last), 3)
+    portal_port, head_port, agent_port = islice(free_ports(last), 3)
     head = {"name": name, "address": _LOOPBACK, "port": head_port}
     member: dict[str, Any] = {
         "kinds": ["head", "agent", "worker"],
@@ -79,6 +84,8 @@ def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:
         "agent": {"head": head, "listen": _LOOPBACK, "port": agent_port, "socket": str(folder.socket)},
         "worker": {"head": head, "keeper_socket": str(folder.keeper_socket)},
     }
+    if _DATABASE in variables:
+        wiring["head"]["database"] = variables[_DATABASE]
     wiring["agent"]["keeper_socket"] = str(folder.keeper_socket)
     node, server = _make_keys(folder.path / "keys", name)
     folder.config("ce").unlink(missing_ok=True)
@@ -196,7 +203,7 @@ def _issue(
     return {"key": str(key), "certificate": str(certificate), "ca": str(ca)}
 
 
-def _free_ports(preferred: list[int]) -> Iterator[int]:
+def free_ports(preferred: list[int]) -> Iterator[int]:
     """Not those that the kernel hands out: any connection could take one while its daemon is not listening."""
     others = (port for port in random.sample(_PORTS, len(_PORTS)) if port not in preferred)
     for port in chain(filter(None, preferred), others):

@@ -5,6 +5,7 @@ lease, and the leader stops by itself sooner than that after its last beat began
 monotonic clock, so setting any host's time, the database's too, can neither make two leaders nor delay a takeover.
 """
 
+import math
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -28,12 +29,14 @@ _HOLD_SECONDS = 5.0
 _BEAT_SECONDS = 0.5
 #: Leaves time for a second try, on a new connection, within one lease.
 _ANSWER_SECONDS = 2.5
+#: A leader whose event loop has not run for this long gives way to a standby.
+_STUCK_SECONDS = 120
 
 FILE = "heads"
 _FORMAT = Format("""
 CREATE TABLE leader (term INTEGER PRIMARY KEY, name TEXT NOT NULL, seat TEXT NOT NULL, beat INTEGER NOT NULL);
 INSERT INTO leader VALUES (0, '', '', 0);
-CREATE TABLE standbys (name TEXT PRIMARY KEY, seen TIMESTAMPTZ NOT NULL, attending BLOB NOT NULL);
+CREATE TABLE standbys (name TEXT PRIMARY KEY, seen TIMESTAMPTZ NOT NULL, stranded BLOB NOT NULL);
 CREATE TABLE commits (store TEXT PRIMARY KEY, term INTEGER NOT NULL, serial INTEGER NOT NULL);
 """)
 #: A beat need not wait for a disk that is slow. A crash that forgets some also ends every watch.
@@ -44,10 +47,10 @@ _SETTINGS = {
 }
 _STAND_BY = """
 INSERT INTO standbys VALUES (?, now(), ?)
-ON CONFLICT (name) DO UPDATE SET seen = excluded.seen, attending = excluded.attending
+ON CONFLICT (name) DO UPDATE SET seen = excluded.seen, stranded = excluded.stranded
 """
 _STANDBYS = f"""
-SELECT name, attending FROM standbys WHERE name != (SELECT name FROM leader)
+SELECT name, stranded FROM standbys WHERE name != (SELECT name FROM leader)
 AND abs(extract(epoch FROM now() - seen)) < {_ANSWER_SECONDS} ORDER BY name
 """
 _TAKE = """
@@ -77,13 +80,15 @@ class Leadership:
     """One process's bid, and then its one term."""
 
     def __init__(self, server: Server, name: str, seat: str) -> None:
-        self.term = 0
+        self.term, self.has_seen_a_beat = 0, False
         #: For the stores, once this leads.
         self.server = replace(server, lease=self)
         #: What is wrong with the database's settings, and why the lease has ended, if so.
         self.warning = self.ending = ""
-        #: Those that are alive, and the nodes that are connected to each.
+        #: Those that are alive, each with the certificates of the nodes that reach only it.
         self.standbys: dict[str, list[str]] = {}
+        #: When the leader's event loop last ran, once it serves.
+        self.pulse = math.inf
         self._name, self._seat, self._schema = name, seat, server / FILE
         self._deadline = self._asked = 0.0
         self._connection = PostgresConnection(
@@ -91,29 +96,32 @@ class Leadership:
         )
         #: The term and beat that were last seen, and since when.
         self._watched: tuple[tuple[int, int], float] | None = None
-        self._turn = threading.Lock()
+        self._turn, self._is_released = threading.Lock(), False
 
     def holds(self) -> bool:
         """Once false, false for good."""
-        if self.term and not self.ending and _now() >= self._deadline:
+        if self._is_released or not self.term:
+            return False
+        if not self.ending and _now() >= self._deadline:
             self.ending = f"the database has not renewed its lease for {_HOLD_SECONDS:.0f} seconds"
-        return bool(self.term) and not self.ending
+        return not self.ending
 
     def forfeit(self, why: str) -> None:
-        self.ending = self.ending or why
+        if self.holds():
+            self.ending = why
 
-    def bid(self, attending: Iterable[str] | None) -> str:
+    def bid(self, stranded: Iterable[str] | None) -> str:
         """Take the lead if it is free. Returns who has it. A tool gives None, as it is no standby."""
         try:
             with self._asking() as connection:
-                return self._bid(connection, attending)
+                return self._bid(connection, stranded)
         except StoreError:
             self._watched = None
             raise
 
     def release(self) -> None:
         """Lets another take over at once. Nothing may be sent after this."""
-        self.forfeit("it is stopping")
+        self._is_released = True
         with suppress(StoreError), self._asking() as connection, closing(connection):
             if self.term:
                 connection.execute(
@@ -127,19 +135,20 @@ class Leadership:
             self._asked = _now()
             yield self._connection
 
-    def _bid(self, connection: Connection, attending: Iterable[str] | None) -> str:
+    def _bid(self, connection: Connection, stranded: Iterable[str] | None) -> str:
         if not self._watched:
             self._vet(connection)
         term, beat, name, seat = connection.execute("SELECT term, beat, name, seat FROM leader").fetchone()
         if not self._watched or self._watched[0] != (term, beat):
+            self.has_seen_a_beat = bool(self._watched and name)
             self._watched = (term, beat), _now()
         is_free = not name or (name, seat) == (self._name, self._seat)
-        if not self.ending and (is_free or _now() - self._watched[1] >= LEASE_SECONDS):
+        if not self._is_released and (is_free or _now() - self._watched[1] >= LEASE_SECONDS):
             self._vet(connection)
             self._take(connection, term, beat)
-        elif attending is not None:
+        elif stranded is not None:
             with suppress(Blocked):
-                connection.execute(_STAND_BY, (self._name, msgpack.encode(list(attending))))
+                connection.execute(_STAND_BY, (self._name, msgpack.encode(list(stranded))))
         return self._name if self.term else str(name)
 
     def _vet(self, connection: Connection) -> None:
@@ -164,6 +173,8 @@ class Leadership:
         """In a thread, so that a long load or a busy loop does not cost the lease."""
         while self.holds():
             pause = _BEAT_SECONDS
+            if self.standbys and time.monotonic() - self.pulse > _STUCK_SECONDS:
+                self.forfeit(f"it has been stuck for {_STUCK_SECONDS} seconds")
             try:
                 self._beat()
             except Unavailable:
@@ -187,13 +198,12 @@ def alone(server: Server, tool: str, seat: str) -> Iterator[Server]:
     """For a tool that replaces stores: no head leads meanwhile. Raises RoostError if one does now."""
     leadership = Leadership(server, tool, seat)
     try:
-        if leader := heads(server).leader:
-            raise RoostError(f"{leader} is using {server}; stop roost-head on every head first")
-        deadline = _now() + 2 * LEASE_SECONDS
-        while (leader := leadership.bid(None)) and not leadership.term and _now() < deadline:
+        while (leader := leadership.bid(None)) != tool or not leadership.term:
+            if leadership.has_seen_a_beat:
+                raise RoostError(
+                    f"{leader or 'a head'} is using {server}; stop roost-head on every head first"
+                )
             time.sleep(POLL_SECONDS)
-        if not leadership.term:
-            raise RoostError(f"{leader or 'a head'} is using {server}; stop roost-head on every head first")
         yield leadership.server
     finally:
         leadership.release()
@@ -210,5 +220,5 @@ def heads(server: Server) -> Heads:
         while latest == first and latest[0] and _now() < deadline:
             time.sleep(POLL_SECONDS)
             latest = connection.execute(query).fetchone()
-        standbys = [name for name, _ in connection.execute(_STANDBYS)]
+        standbys = tuple(name for name, _ in connection.execute(_STANDBYS))
         return Heads("" if latest == first else latest[0], latest[1], standbys)

@@ -8,12 +8,8 @@ from typing import Any
 from roost.store.sql import Batch, Rows, StoreError, Unavailable, Values
 
 
-class _Unavailable(Unavailable, sqlite3.OperationalError):
-    """As the engine knows it."""
-
-
 def _failure(error: sqlite3.Error) -> StoreError:
-    return (_Unavailable if isinstance(error, sqlite3.OperationalError) else StoreError)(str(error))
+    return (Unavailable if isinstance(error, sqlite3.OperationalError) else StoreError)(str(error))
 
 
 class SqliteConnection:

@@ -12,6 +12,7 @@ from roost.model.figures import Amount
 from roost.model.job import Action, Event, Explanation, JobId, JobView, Share, State
 from roost.model.node import Endpoint, NodeView, Reservation, Scope, Sharing
 from roost.model.query import Projection, Row, Selection
+from roost.model.readings import Heads
 from roost.model.spec import Dependency, JobArray, JobSpec
 
 T = TypeVar("T")
@@ -354,6 +355,7 @@ class Status(Message):
     jobs: dict[State, int]
     #: What needs attention: a subject, and what is wrong with it.
     problems: list[tuple[str, str]]
+    heads: Heads = Heads()
 
 
 class AskShares(Message):

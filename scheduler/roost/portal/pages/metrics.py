@@ -123,6 +123,13 @@ def _head(readings: Readings) -> Iterator[Metric]:
     yield _counters("head_cpu_seconds", "CPU time of the head.", (), {(): readings.cpu_seconds})
     yield _gauge("head_peak_memory_bytes", "The most memory that the head has had.", readings.peak_memory)
     yield _gauge("head_start_timestamp_seconds", "When the head started.", readings.started)
+    if (heads := readings.heads).term:
+        yield _gauges(
+            "head_term", "The leading head, and its term.", ("head",), {(heads.leader,): heads.term}
+        )
+    yield _gauge(
+        "standbys_absent", "Heads that should be standing by, and are not.", readings.absent_standbys
+    )
     yield _gauge(
         "agents_absent", "Submit hosts and others whose agent is not connected.", readings.absent_agents
     )

@@ -1,0 +1,99 @@
+"""A head whose store is in PostgreSQL: it stands by, leads for a term, and then starts afresh."""
+
+import asyncio
+import logging
+import os
+import sys
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from roost.config.daemons import HeadConfig
+from roost.head.lobby import Lobby
+from roost.head.tenure import Deposed, Tenure
+from roost.model.readings import Heads
+from roost.store import homes
+from roost.store.leadership import POLL_SECONDS, Leadership, seat_of
+from roost.store.postgres import Server
+from roost.store.sql import Unavailable
+from roost.wire import notify
+
+log = logging.getLogger(__name__)
+
+#: For so many polls in a row, more nodes must reach only the standby than reach this head.
+_OUTVOTED_POLLS = 5
+#: After giving way, so that the standby gets there first.
+_COURTESY_SECONDS = 2
+
+
+class Succession(Tenure):
+    def __init__(self, config: HeadConfig) -> None:
+        assert config.database
+        super().__init__(config)
+        self._name, self._folder = config.name, Path(config.state_dir)
+        self._leadership = Leadership(Server(config.database), config.name, seat_of(self._folder))
+        self.home = self._leadership.server
+        self._environment = dict(os.environ)
+        self._said, self._pause = "", POLL_SECONDS
+
+    @property
+    def heads(self) -> Heads:
+        return Heads(self._name, self._leadership.term, tuple(self._leadership.standbys))
+
+    def holds(self) -> bool:
+        return self._leadership.holds()
+
+    async def attain(self, lobby: Lobby) -> None:
+        leadership = self._leadership
+        while True:
+            try:
+                leader = await asyncio.to_thread(leadership.bid, lobby.stranded)
+            except Unavailable as error:
+                self._say(f"standing by, and cannot use {self.home}: {error}", logging.ERROR)
+            else:
+                if leadership.term:
+                    break
+                self._say(f"standing by; {leader or 'another'} leads")
+            notify.ready()
+            await asyncio.sleep(POLL_SECONDS)
+        with suppress(OSError):  # A full disk must not keep it from leading.
+            homes.mark(self._folder)
+        self._say(f"taking the lead, in term {leadership.term}")
+        self.warning = leadership.warning
+        if self.warning:
+            log.warning("%s: %s", self.home, self.warning)
+
+    async def keep(self, served: Collection[str]) -> None:
+        leadership, outvoted, before = self._leadership, 0, 0
+        self._say(f"leading, in term {leadership.term}")
+        notify.ready()
+        while self.holds():
+            leadership.pulse = time.monotonic()
+            # After giving way the other side has more, so even a site that is split in two settles.
+            stranded = max(leadership.standbys.values(), key=len, default=[])
+            loyal = len(served) - sum(node in served for node in stranded)
+            is_outvoted = (
+                len(stranded) > loyal and len(served) <= before
+            )  # Not while nodes are still joining.
+            before = len(served)
+            if (outvoted := outvoted + 1 if is_outvoted else 0) >= _OUTVOTED_POLLS:
+                leadership.forfeit("more nodes reach only the standby than reach this head")
+                self._pause = _COURTESY_SECONDS
+            await asyncio.sleep(POLL_SECONDS)
+        raise Deposed
+
+    def release(self) -> None:
+        self._leadership.release()
+
+    async def stand_down(self, cause: Exception) -> None:
+        """A new program has none of the old term's state, and the service manager sees the same process."""
+        if why := self._leadership.ending or (isinstance(cause, Unavailable) and str(cause)):
+            self._say(f"no longer leading: {why}", logging.WARNING)
+            await asyncio.sleep(self._pause)  # Also lets a SIGTERM that is on its way end the process.
+            os.execve(sys.executable, sys.orig_argv, self._environment)
+
+    def _say(self, what: str, level: int = logging.INFO) -> None:
+        if what != self._said:
+            self._said = what
+            log.log(level, "%s", what)
