@@ -9,6 +9,7 @@ import msgspec
 import yaml
 
 from roost.config.base import Duration, Moment, Size
+from roost.model import typography
 from roost.model.errors import InputError, RoostError
 from roost.model.text import decode
 from roost.model.units import parse_duration, parse_size, parse_time
@@ -52,16 +53,20 @@ def parse_with(data: bytes, file: str, check: Callable[[Any], T]) -> T:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "; indent with spaces, not tabs" if re.search(r"^ *\t", text, re.MULTILINE) else ""
-        hint += "; the file has no-break spaces, as pasted text may" if "\xa0" in text else ""
+        if "\xa0" in text:
+            first = text.count("\n", 0, text.index("\xa0")) + 1
+            hint += f"; line {first} has no-break spaces, as pasted text may"
         raise InputError(file, line, f"not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(file, 1, f"not valid YAML: {error}") from None
     except RoostError as error:
-        raise InputError(file, _line_of(str(error), text), str(error)) from None
+        line, problem = _line_of(str(error), text), str(error)
+        raise InputError(file, line, typography.with_cause(problem, text.split("\n")[line - 1])) from None
 
 
 def convert(values: object, schema: type[T]) -> T:
     """Check plain data, such as an inventory's variables, against a schema."""
+    _refuse_pasted(values, "", set())
     try:
         return _convert(values, schema)
     except msgspec.ValidationError as error:
@@ -69,6 +74,19 @@ def convert(values: object, schema: type[T]) -> T:
         problem, _, where = message.removesuffix(" - at `$`").partition(" - at `$.")
         where = _with_keys(where.rstrip("`"), values, schema, str(error)).removeprefix("settings").lstrip(".")
         raise RoostError(f"{where}: {problem}" if where else problem) from None
+
+
+def _refuse_pasted(value: object, path: str, seen: set[int]) -> None:
+    """A name that only looks right would match nobody, in a ban as in a list of operators."""
+    if isinstance(value, str):
+        if problem := typography.in_value(value):
+            raise RoostError(f"{path}: {problem}")
+    elif isinstance(value, dict | list) and id(value) not in seen:  # An alias may lead back here.
+        seen.add(id(value))
+        for key, item in value.items() if isinstance(value, dict) else (("", item) for item in value):
+            within = f"{path}.{key}".strip(".").removeprefix("settings.")
+            _refuse_pasted(key, within, seen)
+            _refuse_pasted(item, within, seen)
 
 
 def _convert(values: object, schema: type[T]) -> T:

@@ -10,8 +10,8 @@ from roost.model import template
 from roost.model.environment import portable
 from roost.model.errors import InputError
 from roost.model.files import Files
+from roost.model.scripts import clean_script
 from roost.model.spec import JobSpec
-from roost.model.text import clean_script
 
 _INTERPRETERS = {
     ".py": "python3",

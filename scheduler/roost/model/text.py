@@ -1,42 +1,26 @@
 """Reading the text that users write, and showing it safely."""
 
-from roost.model import limits
-from roost.model.errors import InputError, RoostError
-from roost.model.units import format_size
-
-_BOM = b"\xef\xbb\xbf"
+from roost.model.errors import InputError
 
 
 def decode(data: bytes, file: str) -> str:
-    """A UTF-8 file's text, with plain newlines and no byte order mark."""
+    """A UTF-8 file's text, with plain newlines, and without byte order marks or a final Ctrl-Z."""
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(file, line, "this is not UTF-8 text; save the file as UTF-8") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(file, line, "this line holds a NUL character; save the file as UTF-8 text")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    for character, name in (("\0", "NUL"), ("\x1a", "Ctrl-Z")):
+        if character in text:
+            line = text.count("\n", 0, text.index(character)) + 1
+            raise InputError(file, line, f"this line holds a {name} character; save the file as UTF-8 text")
+    if not text.isascii():
+        from roost.model.typography import refuse_invisible
 
-
-def clean_script(data: bytes, file: str) -> bytes:
-    """A script as the kernel and a shell need it, whichever editor saved it."""
-    if len(data) > limits.SCRIPT_BYTES:
-        raise RoostError(f"{file} is larger than the limit for scripts, {format_size(limits.SCRIPT_BYTES)}")
-    data = data.removeprefix(_BOM)
-    # A script with a binary payload keeps its bytes.
-    return data if b"\0" in data else data.replace(b"\r\n" if b"\n" in data else b"\r", b"\n")
-
-
-#: Defines the shell function `_clean FILE`, which does the same to a program that a job has among its inputs.
-CLEAN_IN_SHELL = """_clean() {
-    { IFS= read -r _line <"$1"; } 2>/dev/null
-    case $_line in
-    *"\r" | "\ufeff"*) LC_ALL=C grep -qI '' "$1" && LC_ALL=C sed -i '1s/^\ufeff//; s/\r$//' "$1" ;;
-    esac
-}
-"""
+        # Files that were joined have a mark each.
+        refuse_invisible(text := text.lstrip("\ufeff").replace("\n\ufeff", "\n"), file)
+    return text
 
 
 def printable(text: str) -> str:

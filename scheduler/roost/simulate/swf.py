@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from roost.model.errors import InputError
 from roost.model.job import Caller
 from roost.model.spec import Chunk, JobSpec
+from roost.model.typography import with_cause
 from roost.model.units import KIB
 from roost.simulate.replay import Job
 
@@ -28,7 +29,7 @@ def read(lines: Iterable[str], file: str) -> tuple[list[Job], int]:
     whole, began = array("d"), _EPOCH
     left_out, owner, spec = 0, cache(_owner), lru_cache(1 << 16)(_spec)
     for number, line in enumerate(lines, 1):
-        if not (words := line.partition(";")[0].split()):
+        if not (words := line.strip("\ufeff\x1a").partition(";")[0].split()):
             if found := _START.match(line):
                 began = int(found[1])
             continue
@@ -65,7 +66,8 @@ def _numbers(words: list[str], file: str, line: int) -> list[float]:
     try:
         numbers = list(map(float, words))
     except ValueError as error:
-        raise InputError(file, line, f"{str(error).rpartition(': ')[2][:40]} is not a number") from None
+        problem = f"{str(error).rpartition(': ')[2][:40]} is not a number"
+        raise InputError(file, line, with_cause(problem, " ".join(words))) from None
     if not sum(map(abs, numbers)) < _LARGEST:
         raise InputError(file, line, "a number is too large")
     return numbers

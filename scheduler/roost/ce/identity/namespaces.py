@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from roost.ce.identity.names import folded, plain, respelled
+from roost.model.errors import InputError
 from roost.model.text import decode
+from roost.model.typography import plain_spaces, with_cause
 
 #: In order of preference.
 SUFFIXES = (".namespaces", ".signing_policy")
@@ -35,22 +37,22 @@ Policy = dict[str, Namespace]
 
 
 def parse(data: bytes, path: str) -> Policy:
-    text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "", decode(data, path))
-    policy = (_namespaces if path.endswith(".namespaces") else _signing_policy)(text)
+    text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "", plain_spaces(decode(data, path)))
+    policy = _namespaces(text, path) if path.endswith(".namespaces") else _signing_policy(text)
     if not policy:
         raise ValueError("it has no rules")
     return dict(policy)
 
 
-def _namespaces(text: str) -> Policy:
+def _namespaces(text: str, path: str) -> Policy:
     policy: Policy = defaultdict(Namespace)
-    joined, position = re.sub(r"\\[ \t]*\n", " ", text).rstrip(), 0
+    joined, position = re.sub(r"\\[ \t]*\n", "\n", text).rstrip(), 0
     while position < len(joined):
         if not (found := _STATEMENT.match(joined, position)):
-            raise ValueError(
-                f"expected TO Issuer ... PERMIT Subject ... at {joined[position:].strip()[:60]!r}"
-            )
-        issuer, verb, subject = found.groups()
+            rest = joined[position:].lstrip()
+            problem = with_cause(f"expected TO Issuer ... PERMIT Subject ... at {rest[:60]!r}", rest[:300])
+            raise InputError(path, joined.count("\n", 0, -len(rest)) + 1, problem)
+        issuer, verb, subject = (part and part.replace("\n", " ") for part in found.groups())
         namespace = policy[folded(issuer or SELF)]
         patterns = namespace.permitted if verb.upper() == "PERMIT" else namespace.denied
         # IGTF writes some whole names with brackets in them, unescaped.

@@ -20,6 +20,7 @@ from roost.ce.identity.errors import CLOCK_SKEW, Untrusted, moment
 from roost.ce.identity.names import folded, written
 from roost.config.identity import IdentitySettings
 from roost.model.text import decode
+from roost.model.typography import plain_spaces
 
 _HASHES: dict[x509.ObjectIdentifier, hashes.HashAlgorithm] = {
     Algorithm.RSA_WITH_SHA256: hashes.SHA256(),
@@ -49,7 +50,7 @@ def lsc_files(vomsdir: str | None) -> list[str]:
 def parse_lsc(data: bytes, path: str) -> list[Server]:
     """Lines of a subject and its issuer in turn. A line of dashes begins another server."""
     servers = []
-    for part in re.split(r"(?m)^\s*-.*$", decode(data, path)):
+    for part in re.split(r"(?m)^\s*-.*$", plain_spaces(decode(data, path))):
         lines = [line.strip().strip('"') for line in part.splitlines()]
         names = [folded(line) for line in lines if line and not line.startswith("#")]
         if len(names) % 2 or not all(name.startswith("/") for name in names):

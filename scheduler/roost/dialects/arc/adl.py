@@ -15,6 +15,7 @@ from roost.model.errors import RoostError
 from roost.model.limits import NAME_CHARACTERS
 from roost.model.mail import OCCASIONS, Mail, Occasion, check_address
 from roost.model.spec import NAME
+from roost.model.typography import slip
 
 _ADVICE = {
     "ParallelEnvironment": "use NumberOfSlots and SlotsPerHost, and start the ranks from the job's script",
@@ -43,7 +44,7 @@ def split(data: bytes) -> list[Element | RoostError]:
     descriptions: list[Element | RoostError]
     if xrsl.is_xrsl(data):
         descriptions = xrsl.to_adl(data)
-    elif data.lstrip().startswith(b"["):
+    elif data.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"["):
         raise RoostError("a job description must be EMI ADL or xRSL; send JDL with glite-wms-job-submit")
     else:
         root = parse_xml(data)
@@ -70,6 +71,7 @@ def parse(element: Element, queue: str = "") -> Description:
         for name, why in names.items()
         if root.one(parent).skip(name)
     ]
+    notes += [f"in an Argument, {remark}" for remark in dict.fromkeys(map(slip, command.arguments)) if remark]
     job = Description(
         command,
         before,

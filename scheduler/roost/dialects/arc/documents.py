@@ -35,7 +35,10 @@ def parse_xml(data: bytes) -> Element:
     except DefusedXmlException:
         raise RoostError("the XML may not have a DOCTYPE or define entities") from None
     except (ParseError, ValueError, LookupError) as error:
-        raise RoostError(f"this is not well-formed XML: {error}") from None
+        advice = "; it must be UTF-8 or name its encoding, and escape & and <" * (
+            "invalid token" in str(error)
+        )
+        raise RoostError(f"this is not well-formed XML: {error}{advice}") from None
 
 
 def job_ids(data: bytes, *, is_json: bool) -> list[str]:

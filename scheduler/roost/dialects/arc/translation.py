@@ -14,9 +14,9 @@ from roost.model import software
 from roost.model.errors import RoostError
 from roost.model.files import Files
 from roost.model.job import IDLE
+from roost.model.scripts import CLEAN_IN_SHELL
 from roost.model.site import Site
 from roost.model.spec import Chunk, ExitPolicy, JobSpec, Periodic, Placement
-from roost.model.text import CLEAN_IN_SHELL
 
 _REMEDIES = {
     "memory": "raise memory in the job's description",

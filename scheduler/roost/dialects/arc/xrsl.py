@@ -6,8 +6,10 @@ from typing import NamedTuple, NoReturn, TypeAlias
 from xml.etree.ElementTree import Element, SubElement
 
 from roost.dialects.arc.periods import seconds_in
-from roost.model.errors import RoostError, did_you_mean
+from roost.model.errors import InputError, RoostError, did_you_mean
 from roost.model.software import split
+from roost.model.text import decode
+from roost.model.typography import OPENING_QUOTES, slip
 from roost.model.units import MIB
 
 Value: TypeAlias = "str | list[Value]"
@@ -65,14 +67,14 @@ class _Relation(NamedTuple):
 
 
 def is_xrsl(data: bytes) -> bool:
-    return data.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"&", b"+", b"("))
+    return data.lstrip(b"\xef\xbb\xbf").lstrip().startswith((b"&", b"+", b"("))
 
 
 def to_adl(data: bytes) -> list[Element | RoostError]:
     try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeError as error:
-        raise RoostError(f"the xRSL is not UTF-8: {error}") from None
+        text = decode(data, "xRSL")
+    except InputError as error:
+        raise _on_line(error.line, error.problem) from None
     found: list[Element | RoostError] = []
     for relations in _Parser(text).jobs():
         job, relation = _Job(), None
@@ -86,7 +88,11 @@ def to_adl(data: bytes) -> list[Element | RoostError]:
 
 
 def _located(text: str, position: int, problem: str) -> RoostError:
-    return RoostError(f"line {text.count(chr(10), 0, position) + 1} of the xRSL: {problem}")
+    return _on_line(text.count("\n", 0, position) + 1, problem)
+
+
+def _on_line(line: int, problem: str) -> RoostError:
+    return RoostError(f"line {line} of the xRSL: {problem}")
 
 
 class _Parser:
@@ -159,12 +165,12 @@ class _Parser:
     def _scan(self) -> Iterator[_Token]:
         """A variable is joined to a value that it touches."""
         position, last = 0, ""
-        if (nul := self._text.find("\0")) >= 0:
-            raise _located(self._text, nul, "it holds a NUL character")
         while position < len(self._text):
             if not (found := _TOKEN.match(self._text, position)):
                 raise _located(self._text, position, f"{self._text[position]} is out of place, or not closed")
             kind = found.lastgroup or ""
+            if kind == "word" and found[0][0] in OPENING_QUOTES:
+                raise _located(self._text, position, slip(found[0]))
             touches = "variable" in (kind, last) and {kind, last}.isdisjoint(("mark", "blank"))
             if kind != "blank":
                 yield _Token(f"joined {kind}" if touches else kind, found[kind], position)

@@ -9,8 +9,9 @@ from roost.dialects.htcondor.commands import Commands
 from roost.dialects.htcondor.evaluation import NeedsCluster
 from roost.dialects.htcondor.macro_functions import unquote
 from roost.model import limits, template
+from roost.model.errors import InputError
 from roost.model.files import Files
-from roost.model.text import clean_script
+from roost.model.scripts import as_unix, check_interpreter, clean_script
 from roost.model.units import MIB
 from roost.transfer import urls
 
@@ -29,6 +30,8 @@ _STREAMS: tuple[tuple[Literal["stdin", "stdout", "stderr"], str], ...] = (
     ("stdout", "output"),
     ("stderr", "error"),
 )
+#: How a script in that encoding starts.
+_UTF16 = (b"\xff\xfe", b"\xfe\xff", b"#\0!\0", b"\0#\0!")
 _HEAD_BYTES = 4096
 
 
@@ -180,6 +183,10 @@ def inspect_executable(path: str) -> Program:
             return Program()
         with open(path, "rb") as stream:
             head = stream.read(_HEAD_BYTES)
+            if head.startswith(_UTF16):
+                raise InputError(
+                    path, 1, "this is neither a program nor UTF-8 text; save the script as UTF-8"
+                )
             if b"\0" in head and b"#!" not in head[:5]:
                 return Program(needs_copy=not runnable)
             data = head + stream.read(limits.SCRIPT_BYTES)
@@ -187,7 +194,8 @@ def inspect_executable(path: str) -> Program:
         raise ValueError(f"cannot read {path}: {error.strerror}{_advice(path)}") from None
     if not data:
         raise ValueError(f"{path} is empty")
-    if runnable and data.startswith(b"#!") and (b"\r\n" not in data or b"\0" in data):
+    if runnable and data.startswith(b"#!") and as_unix(data) == data:
+        check_interpreter(data, path)
         return Program()
     return Program(clean_script(data, path))
 

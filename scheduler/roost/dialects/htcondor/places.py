@@ -7,6 +7,7 @@ from typing import NamedTuple
 from roost.model import template
 from roost.model.errors import InputError, RoostError
 from roost.model.text import printable
+from roost.model.typography import Slips
 
 _SHOWN = {template.ID: "$(Cluster)", template.INDEX: "$(Process)"}
 _LONGEST_MESSAGE = 500
@@ -40,6 +41,10 @@ class Notes:
 
     def add(self, place: Place, remark: str) -> None:
         self._places.setdefault(remark, place)
+
+    def add_slips(self, slips: Slips) -> None:
+        for place, remark in slips.found.items():
+            self.add(Place(*place), remark)
 
     def lines(self) -> list[str]:
         ordered = sorted(self._places.items(), key=lambda note: note[1])

@@ -22,10 +22,19 @@ class Queue(NamedTuple):
     variables: dict[str, list[str]]
 
     @property
-    def short_row(self) -> int | None:
-        """The first whose last variable is empty, as under a title or with the wrong separator."""
+    def remark(self) -> str:
+        """On the first item that has the marks of a spreadsheet's title, separator or quotes."""
         *_, last = [], *self.variables.values()
-        return self.rows[last.index("")] if "" in last else None
+        if "" in last:
+            row, name = self.rows[last.index("")] + 1, [*self.variables][-1]
+            return f"item {row} has no value for {name}; commas or blanks part an item's fields"
+        if not last or len(self.variables) < 2:
+            return ""
+        if all(re.fullmatch('".*"', values[0]) for values in self.variables.values()):
+            return f"item {self.rows[0] + 1} has quotes around its fields, and they are part of the values"
+        if last[0].endswith(","):
+            return f"item {self.rows[0] + 1} ends in a comma, which is part of its last value"
+        return ""
 
 
 def read_queue(text: str, more_lines: list[str] | None, host: Host) -> Queue:

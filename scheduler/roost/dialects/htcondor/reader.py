@@ -126,8 +126,7 @@ class Reader:
             raise ValueError(f"a submission is limited to {JOBS_PER_SUBMISSION:,} jobs")
         if not count:
             self.notes.add(statement.place, "this queue statement makes no jobs")
-        elif (row := queue.short_row) is not None:
-            remark = f"item {row + 1} has no value for {[*queue.variables][-1]}; commas or blanks part an item's fields"
+        elif remark := queue.remark:
             self.notes.add(statement.place, remark)
         candidates = [(command, self.macros.definitions[key]) for key, command in self.command_macros.items()]
         for name in queue.variables:

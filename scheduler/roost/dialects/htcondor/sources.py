@@ -7,6 +7,7 @@ from typing import IO, NamedTuple
 
 from roost.model import limits
 from roost.model.text import decode
+from roost.model.typography import Slips
 from roost.model.units import format_size
 
 
@@ -29,6 +30,7 @@ class Host:
         self.folder, self.environ, self.site, self._stdin = folder, environ, site, stdin
         self.arch = os.uname().machine.replace("x86_64", "X86_64")
         self._bytes_left = limits.SUBMIT_FILE_BYTES
+        self.slips = Slips()
         #: What can be had only once, for this reading of the file and from an earlier one.
         self._heard: list[tuple[str, str]] = []
         self._earlier: dict[str, list[str]] = {}
@@ -57,7 +59,8 @@ class Host:
         if self._bytes_left < 0:
             limit = format_size(limits.SUBMIT_FILE_BYTES)
             raise ValueError(f"a submit file, with everything that it reads, is limited to {limit}")
-        return decode(data, name)
+        self.slips.look_at(text := decode(data, name), name)
+        return text
 
     def _drain(self, stream: IO[bytes], name: str) -> str:
         return self.text(stream.read(self._bytes_left + 1), name)

@@ -60,7 +60,9 @@ def translate(
         if with_ids:
             reader.reserve_id()
         packer = Packer(Translator(host, strict=strict), reader.notes)
-        clusters = _packed(reader.batches(data, assignments, appended, queue), packer)
+        with host.slips:
+            clusters = _packed(reader.batches(data, assignments, appended, queue), packer)
+        reader.notes.add_slips(host.slips)
         if report_unused:
             reader.note_unused()
         return Translation(clusters, reader.notes.lines(), reader.ids[: len(clusters)] or [0] * len(clusters))

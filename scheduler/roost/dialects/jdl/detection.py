@@ -5,7 +5,7 @@ import re
 _ENOUGH_BYTES = 1 << 16
 _COMMENTS = rb"(?:\s|\xc2\xa0|\#(?!!)[^\r\n]*|//[^\r\n]*|/\*.*?\*/)*+"
 _START = (
-    rb"(?s)(?:\xef\xbb\xbf)?" + _COMMENTS + rb"((?:\[" + _COMMENTS + rb")*+)[A-Za-z_]\w*(?:\s|\xc2\xa0)*="
+    rb"(?s)(?:\xef\xbb\xbf)*" + _COMMENTS + rb"((?:\[" + _COMMENTS + rb")*+)[A-Za-z_]\w*(?:\s|\xc2\xa0)*="
 )
 #: A submit file has no semicolon after a value, and a script no space before the equals sign.
 _TELLING = rb"""(?imx) (?:^|[;\r]|\xbf) (?:[ \t]|\xc2\xa0)*+ (?:executable|jobtype|type(?=\W*(?:job|dag|coll)))

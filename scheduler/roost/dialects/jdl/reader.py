@@ -28,6 +28,7 @@ from roost.dialects.jdl.values import Values
 from roost.model.errors import RoostError
 from roost.model.graph import Link
 from roost.model.text import decode
+from roost.model.typography import slip
 from roost.model.units import format_size
 from roost.transfer import urls
 
@@ -195,10 +196,8 @@ class _Reader:
             self._remarks.say(
                 record, "executable", "all of Executable is one path; arguments go in Arguments"
             )
-        if "\N{NO-BREAK SPACE}" in job.program.arguments:
-            self._remarks.say(
-                record, "arguments", "the arguments hold a no-break space, which parts no words"
-            )
+        if remark := slip(job.program.arguments):
+            self._remarks.say(record, "arguments", f"in the arguments, {remark}")
         self._records[id(job)], self._honoured[record] = record, honoured
         return job
 

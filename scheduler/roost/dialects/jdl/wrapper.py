@@ -5,7 +5,7 @@ from functools import cache
 
 from roost.dialects.jdl.checks import is_well_quoted
 from roost.dialects.jdl.document import STATE_FILE, Job, Steps
-from roost.model.text import CLEAN_IN_SHELL
+from roost.model.scripts import CLEAN_IN_SHELL
 
 #: The exit codes of a job whose prologue, or whose epilogue, has failed.
 PROLOGUE_FAILED, EPILOGUE_FAILED = 121, 122

@@ -7,13 +7,15 @@ from itertools import pairwise
 from roost.dialects.pbs import options
 from roost.dialects.pbs.errors import FAILURE, PbsError
 from roost.dialects.pbs.options import Options
+from roost.model import typography
 from roost.model.errors import RoostError
-from roost.model.text import clean_script
+from roost.model.scripts import as_unix, clean_script
 
 PREFIX = "#PBS"
 
 _WORD = re.compile(r"""\s*+(?:#.*|((?:"[^"]*"|'[^']*'|\\.|[^\s"'\\])++|\S))""")
 _QUOTED = re.compile(r""""([^"]*)"|'([^']*)'|\\(.)""")
+_CURLY = f"(?:^|[=,])([{typography.OPENING_QUOTES}])"
 
 
 def script_text(data: bytes, file: str) -> bytes:
@@ -27,27 +29,40 @@ def script_text(data: bytes, file: str) -> bytes:
 def has_any(data: bytes) -> bool:
     """`data` is a file of any kind, as it was saved."""
     return PREFIX.encode() in data and any(
-        re.match(rb"\s+-", text) for _, text in _lines(clean_script(data[: 1 << 20], ""), PREFIX)
+        re.match(rb"\s+-", text) for _, text in _lines(typography.as_seen(as_unix(data[: 1 << 20])), PREFIX)
     )
 
 
 def read(script: bytes, file: str, prefix: str, hint: Callable[[str], None]) -> Options:
     """A repeated resource keeps its first value, and another option its last."""
     found = Options(of_directives=True)
+    _refuse_hidden(script, file, prefix)
     for number, text in _lines(script, prefix, lambda line, what: hint(f"{file}:{line}: {what}")):
         try:
             line = options.parse(_words(text), of_directives=True)
             if line.command is not None or line.operands:
                 word = line.operands[0] if line.operands else "--"
-                dash = "; an option starts with a plain -" if word[:1] in "\u2013\u2014\u2212" else ""
-                raise RoostError(f"{word[:100]!r} is neither an option nor the value of one{dash}")
+                raise RoostError(f"{word[:100]!r} is neither an option nor the value of one")
             if "prefix" in line.attributes:
                 raise RoostError("-C is only for the command line")
         except RoostError as error:
-            raise PbsError(f"{file}:{number}: {error}", FAILURE) from None
+            problem = typography.with_cause(str(error), text.decode(errors="replace"))
+            raise PbsError(f"{file}:{number}: {problem}", FAILURE) from None
         line.places = dict.fromkeys(line.attributes, f"{file}:{number}")
         found.add(line)
     return found
+
+
+def _refuse_hidden(script: bytes, file: str, prefix: str) -> None:
+    """Directives that a person sees, and that would be passed over."""
+    if script.isascii():
+        return
+    seen = {number for number, _ in _lines(typography.as_seen(script), prefix)}
+    if missed := seen.difference(number for number, _ in _lines(script, prefix)):
+        for number, line in enumerate(script.split(b"\n")[: min(missed)], 1):
+            cause = typography.oddity(line.decode(errors="replace"))
+            if cause and (number in missed or not line.lstrip().startswith(b"#")):
+                raise PbsError(f"{file}:{number}: directives are not read here, as {cause}", FAILURE)
 
 
 def _lines(
@@ -74,6 +89,11 @@ def _words(text: bytes) -> list[str]:
     words = list(filter(None, _WORD.findall(text.decode(errors="surrogateescape").rstrip())))
     if lone := next((word for word in words if word in ("'", '"', "\\")), None):
         raise RoostError(f"this {lone} is not closed")
+    for word in words:
+        if typography.invisible(word):
+            raise RoostError(f"{word[:100]!r} is not what it looks like")
+        if not word.isascii() and (found := re.search(_CURLY, _QUOTED.sub("_", word))):
+            raise RoostError(f"{found[1]} quotes nothing; to keep it, put plain quotes around it")
     if b"\0" in text:
         raise RoostError("this line holds a NUL character")
     return [

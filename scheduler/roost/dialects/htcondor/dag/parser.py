@@ -76,7 +76,7 @@ class Parser:
             prefix = f"{position}." if len(files) > 1 else ""
             self._scope(file, _Scope(prefix, os.path.dirname(file) if in_own_folders else "", 0))
         if not self.nodes:
-            raise RoostError(f"{files[0]} has no nodes; add a line such as JOB A a.sub")
+            raise Place(files[0], 1).error("the DAG has no nodes; add a line such as JOB A a.sub")
         if cycle := find_cycle(len(self.nodes), self.links):
             names = [self.nodes[node].name for node, _ in cycle]
             shown = names if len(names) <= _CYCLE_SHOWN else [*names[:_CYCLE_SHOWN], "..."]

@@ -44,9 +44,11 @@ class Dag:
         self._stem = files[0] + "_multi" * (len(files) > 1)
         parser = self._parser = Parser(self._host, self._notes)
         parser.config = options.config
-        parser.read(files, in_own_folders=options.usedagdir)
+        with self._host.slips:
+            parser.read(files, in_own_folders=options.usedagdir)
         recipe = self.recipe = DagRecipe(files, options, parser.descriptions, parser.dot, parser.status)
-        configure(recipe, parser.config, self._host, self._notes)
+        with self._host.slips:
+            configure(recipe, parser.config, self._host, self._notes)
         self._rescues = self._find_rescues()
         latest = 0 if options.force else max(self._rescues, default=0)
         recipe.rescued_from = options.dorescuefrom or (latest if recipe.options.autorescue else 0)
@@ -55,6 +57,7 @@ class Dag:
         self._kept_rescues = options.dorescuefrom or latest
         recipe.rescue_file = self._rescue_name(min(self._kept_rescues + 1, _MOST_RESCUES))
         self._note_missing_files()
+        self._notes.add_slips(self._host.slips)
         self._description, self._remarks = "", list[str]()
 
     @property
