@@ -27,5 +27,6 @@ build_ignore:
   - playbooks/collections
   - requirements/*.in
   - requirements/dev.txt
+  - requirements/fuzz.txt
   - tests
   - venv

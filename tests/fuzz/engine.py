@@ -15,6 +15,7 @@ import traceback
 from pathlib import Path
 from random import Random
 from types import FunctionType
+from unittest import mock
 
 import atheris
 from tests.fuzz import languages, seeds
@@ -27,6 +28,14 @@ import roost
 _HANG_SECONDS = 5
 _MEMORY_BYTES = 2 << 30
 _INPUT_BYTES = 2048
+#: Lowered, since the largest submissions that are allowed would take all the time.
+_COUNTS = (
+    "roost.dialects.htcondor.reader.JOBS_PER_SUBMISSION",
+    "roost.dialects.jdl.limits.NODES",
+    "roost.dialects.jdl.limits.STEPS",
+    "roost.model.limits.DISTINCT_JOBS_PER_SUBMISSION",
+)
+_MOST_JOBS = 120
 _PACKAGES = ("classad", "dialects", "model", "config", "core", "policy")
 #: What the product, or the standard library, imports on first use.
 _LATE = (
@@ -137,6 +146,8 @@ def main(name, folder, seconds):
     _instrument((*target.sources, *target.beyond))
     os.chdir(folder / "work")
     languages.without_effects().start()
+    for limit in _COUNTS:
+        mock.patch(limit, _MOST_JOBS).start()
     signal.signal(signal.SIGPROF, _hang)
     began = time.process_time()
     atheris.Fuzz()

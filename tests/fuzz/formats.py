@@ -27,7 +27,7 @@ _VALUES = (
     *(units.parse_time, days.parse_days, JobId.parse, glite_ids.JobId.parse, pbs_ids.parse, depend.pairs),
     *(values.size, values.seconds, values.by_host, lambda text: values.moment(text, 1e9)),
     lambda text: hostlist.HostList((text,), 1000),
-    lambda text: criteria.constraint([(text[:1], text[1:])] if text[:1] in set("aAlNpqsu") else []),
+    lambda text: criteria.tests([(text[:1] or "a", text[1:])], 1e9),
 )
 #: Each reader, with the writer whose text it must read back.
 _PAIRS = (
@@ -55,7 +55,7 @@ def value_seeds():
     return [
         *("1.5 GB", "2GiB", "1h30m", "1:30:00", "2030-03-04 09:00", "2030-03", "12.3", "12[3].head@site"),
         *("https://ce.example.org:8443/CREAM1", "afterok:1:2.head", "4gw", "203003040900.30", "a@h,b"),
-        *("wn[01:32]", "1,4,8-12,20-30:5", "lmem.gt.2gb", "a.lt.0900", "sRQ", "uann,bob"),
+        *("wn[01:32]", "1,4,8-12,20-30:5", "lmem.gt.2gb", "a.lt.0900", "p.ge.1", "ts.gt.01311200"),
     ]
 
 

@@ -145,5 +145,7 @@ def adl(data):
 
     for job in however_saved(read, data) or ():
         with suppress(RoostError):
-            spec = adl_translation.translate(survives_storing(job), "/session", "https://ce/1", jdl_support.SITE)
+            spec = adl_translation.translate(
+                survives_storing(job), "/session", "https://ce/1", jdl_support.SITE
+            )
             admitted([JobArray(spec)])
