@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import time
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -80,12 +79,12 @@ class Conducting:
             except RoostError as error:
                 report.problem = str(error)
         report.problem = report.problem[:_PROBLEM_CHARACTERS]
-        run.take(report, number, time.time())
+        run.take(report, number, self._engine.clock.now())
 
     async def _news(self, run: Run, request: Conduct, taken: int) -> News:
         assert request.cursor
         epoch, seen = request.cursor
-        self._scheduler.dependencies.advance(time.time())
+        self._scheduler.dependencies.advance(self._engine.clock.now())
         self._engine.wake()
         with suppress(TimeoutError):
             async with asyncio.timeout(request.patience):

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -30,7 +29,7 @@ async def edit(engine: Engine, asker: Asker, request: calls.EditJobs) -> calls.E
     elif not request.constraint:
         raise RoostError("name the jobs to change, by id or by a constraint")
     editor = engine.scheduler.editor(request.edit, asker.caller, is_operator=asker.is_operator)
-    await engine.change_in_turns(editor.steps(request.job, request.constraint, time.time()))
+    await engine.change_in_turns(editor.steps(request.job, request.constraint, engine.clock.now()))
     result = editor.result
     if asker.is_operator and result.changed:
         chosen = " ".join(filter(None, (str(request.job or ""), request.constraint)))
@@ -55,7 +54,7 @@ async def set_attributes(
         is_operator=asker.is_operator,
         token=request.token,
     )
-    await engine.change_in_turns(editor.steps_in(selection, time.time()))
+    await engine.change_in_turns(editor.steps_in(selection, engine.clock.now()))
     if asker.is_operator and editor.result.changed:
         log.info(
             "operator %s on %s: edit %r: %r", asker.caller.user, asker.host, selection, request.assignments

@@ -15,10 +15,11 @@ from msgspec.structs import replace
 
 from roost.accounting import rollups
 from roost.config.daemons import HeadConfig
-from roost.core import seals
+from roost.core import quarantine, redating, seals
 from roost.core.leases import Leases
 from roost.core.ledger import Changes
 from roost.core.scheduler import Scheduler
+from roost.head.clock import Clock
 from roost.head.tenure import Tenure
 from roost.model.errors import RoostError
 from roost.model.job import State
@@ -72,11 +73,14 @@ class Engine:
             raise
         except (StoreError, DecodeError) as error:
             raise RoostError(f"{path} is damaged: {error}") from None
+        self.clock = Clock()
+        if (ahead := redating.latest(self.scheduler.moves) - self.clock.now()) > 1:
+            self._move_times(-ahead)
         self.configure(config)
         self.workers: dict[str, WorkerLink] = {}
         self.agents: dict[str, Link] = {}
         #: When each worker last joined or left, and for those that have done neither, when this head started.
-        self.presence: defaultdict[str, float] = defaultdict(repeat(time.time()).__next__)
+        self.presence: defaultdict[str, float] = defaultdict(repeat(self.clock.now()).__next__)
         #: When each host's certificate expires.
         self.expiries: dict[str, float] = {}
         #: By worker, how many processes each user has outside jobs.
@@ -103,7 +107,7 @@ class Engine:
 
     def configure(self, config: HeadConfig) -> None:
         self.config = config
-        self.scheduler.configure(config.settings, set(self.worker_names()), time.time())
+        self.scheduler.configure(config.settings, dict.fromkeys(self.worker_names()), self.clock.now())
         self.leases.configure(config.pools, config.lasting_workers)
 
     def worker_names(self) -> list[str]:
@@ -131,10 +135,11 @@ class Engine:
     async def change_in_turns(self, steps: Iterable[None]) -> None:
         """As `in_turns`, for steps that change the scheduler. Each commit is then of a moderate size."""
         began = time.monotonic()
-        for _ in steps:
-            if time.monotonic() - began > _TURN_SECONDS:
-                await self.committed()
-                began = time.monotonic()
+        with self.clock.steady():
+            for _ in steps:
+                if time.monotonic() - began > _TURN_SECONDS:
+                    await self.committed()
+                    began = time.monotonic()
 
     async def query(self, read: Callable[[QueueStore], T]) -> T:
         """Read the store, with everything so far in it, without holding up the event loop."""
@@ -176,9 +181,16 @@ class Engine:
         while True:
             await self._work.wait()
             self._work.clear()
-            began = time.monotonic()
-            if self.scheduler.place(time.time(), _STARTS_PER_COMMIT):
-                self.wake()
+            if step := self.clock.follow():
+                self._move_times(step)
+            began, now = time.monotonic(), self.clock.now()
+            try:
+                if self.scheduler.place(now, _STARTS_PER_COMMIT):
+                    self.wake()
+            except Exception as error:
+                self._recover(error, now, is_placing=True)
+                await asyncio.sleep(0)
+                continue  # Only a whole round leaves the changes fit to commit.
             self.pace.placing += time.monotonic() - began
             # An order is for the link that is up now. A worker that rejoins meanwhile is reconciled afresh.
             orders = [(self.workers.get(node), node, order) for node, order in self.scheduler.take_orders()]
@@ -204,7 +216,7 @@ class Engine:
                         order = seals.sealed(self._seal_key, node, order)
                     link.send(order)
             done.set()
-            if self.scheduler.watch.is_due(time.time()):
+            if self.scheduler.watch.is_due(self.clock.now()):
                 self._policy_due.set()
             self._announce(changes)
 
@@ -214,7 +226,7 @@ class Engine:
             due = time.monotonic() + _TICK_SECONDS
             await asyncio.sleep(_TICK_SECONDS)
             self.pace.lags.add(max(time.monotonic() - due, 0))
-            self.scheduler.tick(_TICK_SECONDS, time.time())
+            self.scheduler.tick(_TICK_SECONDS, self.clock.now())
             self.wake()
 
     async def keep_watch(self) -> NoReturn:
@@ -228,10 +240,23 @@ class Engine:
             await self._policy_due.wait()
             self._policy_due.clear()
             began = time.monotonic()
-            while watch.is_due(now := time.time()) and has_time():
-                watch.step(now, has_time)
+            while watch.is_due(now := self.clock.now()) and has_time():
+                try:
+                    watch.step(now, has_time)
+                except Exception as error:
+                    self._recover(error, now, is_placing=False)
             self.wake()
             await asyncio.sleep((time.monotonic() - began) * (1 / _POLICY_SHARE - 1))
+
+    def _move_times(self, step: float) -> None:
+        log.warning("the clock has jumped by %+.0f seconds, and the queue's times move with it", step)
+        self.scheduler.clock_stepped(step, self.clock.now())
+
+    def _recover(self, error: Exception, now: float, *, is_placing: bool) -> None:
+        log.error("scheduling has failed", exc_info=error)
+        if not quarantine.recover(self.scheduler, error, now, is_placing=is_placing):
+            raise error
+        self.wake()
 
     async def _commit(self, changes: Changes) -> None:
         batch = prepare(changes) + rollups.prepare(changes.finished)
@@ -261,7 +286,8 @@ class Engine:
         subjects.update([EVERY_JOB] if subjects else ())
         subjects.update(map(jobs_of, changes.owners))
         subjects.update(changes.graph_states, (number for number, _ in changes.graph_nodes))
-        for subject in subjects.union(host for host, *_ in (*changes.to_log, *changes.logged)):
+        subjects.update(host for host, *_ in (*changes.to_log, *changes.logged))
+        for subject in sorted(subjects & self._watchers.keys(), key=str):
             for changed in self._watchers.pop(subject, ()):
                 if not changed.done():
                     changed.set_result(None)

@@ -41,7 +41,9 @@ class Leasing:
             raise RoostError("only a compute element may lease pool accounts")
         if isinstance(request, TakeLease):
             return Leased((await self._take(asker.host, request.holder)).account)
-        denied = leases.settle(asker.host, request.held, request.released, _ticket(), time.time())
+        denied = leases.settle(
+            asker.host, request.held, request.released, _ticket(), self._engine.clock.now()
+        )
         claimed = (one for one in leases.by_account.values() if asker.host in one.claims)
         return Settled({one.account: one.claims[asker.host] for one in claimed}, denied)
 
@@ -63,7 +65,7 @@ class Leasing:
 
     async def _take(self, ce: str, holder: Holder) -> Lease:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while (lease := self._leases.take(ce, holder, _ticket(), time.time())) is None:
+        while (lease := self._leases.take(ce, holder, _ticket(), self._engine.clock.now())) is None:
             wipe = self._awaited.get(holder) or self._begin_wipe(holder)
             if not (await asyncio.wait([wipe], timeout=deadline - time.monotonic()))[0]:
                 raise Unreachable(
@@ -113,7 +115,7 @@ class Leasing:
             await self._engine.committed()  # Or a crash could give it back to its holder, half wiped.
             workers = self._leases.workers_of(lease)
             problems = await asyncio.gather(*(self._wipe_on(worker, lease.account) for worker in workers))
-            self._leases.end_wipe(lease, dict(zip(workers, problems, strict=True)), time.time())
+            self._leases.end_wipe(lease, dict(zip(workers, problems, strict=True)), self._engine.clock.now())
             self._engine.wake()
         finally:
             self._wiping.discard(lease.account)

@@ -25,7 +25,7 @@ _EXPIRY_WARNING = 90 * _DAY
 
 
 def pause(engine: Engine, asker: Asker, request: calls.SetPause) -> calls.Done:
-    scope, user, now = request.scope, asker.caller.user, time.time()
+    scope, user, now = request.scope, asker.caller.user, engine.clock.now()
     asker.check_operator()
     workers = engine.worker_names()
     if scope.kind == "node" and scope.name not in workers and scope not in engine.scheduler.pauses:

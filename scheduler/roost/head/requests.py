@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 
 from msgspec import DecodeError, msgpack
 from msgspec.structs import replace
@@ -139,8 +138,7 @@ class Requests:
                 if not forward.patient:
                     self._impatient.add(patience)
                 try:
-                    work = self._dispatch(host, sharing, forward)
-                    reply = await (self._pacer.run(forward.caller.user, work) if forward.caller else work)
+                    reply = await self._reply(host, sharing, forward)
                     await engine.committed()
                 finally:
                     self._impatient.discard(patience)
@@ -148,12 +146,18 @@ class Requests:
             return calls.refusal(Unreachable(f"{engine.trouble}; the request may take effect once it can"))
         except DecodeError as error:
             return Refusal(f"the head does not understand the request: {error}")
-        except RoostError as error:
-            return calls.refusal(error)
         except Exception:
             log.exception("a request from %s failed", host)
             return Refusal("the head failed on this request; its log has the details")
         return reply
+
+    async def _reply(self, host: str, sharing: Sharing, forward: Forward) -> Message:
+        """A refusal too may tell of a change, which a crash before its commit would undo."""
+        work = self._dispatch(host, sharing, forward)
+        try:
+            return await (self._pacer.run(forward.caller.user, work) if forward.caller else work)
+        except RoostError as error:
+            return calls.refusal(error)
 
     def _give_up(self) -> None:
         while self._impatient:
@@ -293,7 +297,7 @@ class Requests:
             case _ if isinstance(request, watching.Request):
                 return await self.watching.answer(asker, request)
             case AskSite():
-                return SiteDescription(description.describe(self._scheduler, time.time()))
+                return SiteDescription(description.describe(self._scheduler, self._engine.clock.now()))
             case calls.AskTotals():
                 return listings.totals(engine, asker)
             case calls.Describe():
@@ -313,7 +317,7 @@ class Requests:
             case calls.AwaitLogged():
                 return await joblogs.written(engine, asker.host, asker.caller.user)
             case calls.AskShares():
-                return calls.Shares(self._scheduler.shares(time.time()))
+                return calls.Shares(self._scheduler.shares(self._engine.clock.now()))
             case calls.SetReservation():
                 return operations.reserve(engine, asker, request)
             case calls.ListReservations():

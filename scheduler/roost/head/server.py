@@ -5,7 +5,6 @@ import gc
 import logging
 import signal
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -224,14 +223,14 @@ class Server:
         if earlier := engine.workers.get(name):
             earlier.abort()
         engine.workers[name], link.instance = link, hello.instance
-        engine.presence[name] = time.time()
+        engine.presence[name] = engine.clock.now()
         try:
             scheduler.node_health(name, hello.problem)
             scheduler.node_joined(
                 name,
                 hello.machine,
                 hello.attempts,
-                time.time(),
+                engine.clock.now(),
                 hello.suspended,
                 hello.instance,
                 hello.desktop,
@@ -243,10 +242,10 @@ class Server:
             engine.wake()
             async for message in link.messages(_from_worker):
                 if isinstance(message, Ended):
-                    scheduler.attempt_ended(name, message.attempt, message.outcome, time.time())
+                    scheduler.attempt_ended(name, message.attempt, message.outcome, engine.clock.now())
                     engine.wake()
                 elif isinstance(message, Ready):
-                    scheduler.attempts.parallel.ready(name, message.attempt, time.time())
+                    scheduler.attempts.parallel.ready(name, message.attempt, engine.clock.now())
                     engine.wake()
                 elif isinstance(message, Checkpointed):
                     checkpoints.reported(
@@ -255,17 +254,17 @@ class Server:
                     engine.wake()
                 elif isinstance(message, Forwarded):
                     news = (message.attempt, message.remote, message.note)
-                    forwarding.reported(scheduler.moves, name, *news, time.time())
+                    forwarding.reported(scheduler.moves, name, *news, engine.clock.now())
                     engine.wake()
                 elif isinstance(message, Health):
                     scheduler.node_health(name, message.problem)
                     engine.wake()
                 elif isinstance(message, Hosting):
-                    scheduler.node_hosting(name, message.desktop, time.time())
+                    scheduler.node_hosting(name, message.desktop, engine.clock.now())
                     engine.wake()
                 elif isinstance(message, Resized):
                     answer = (message.attempt, message.asked, message.terms, message.problem)
-                    scheduler.attempts.resized(name, *answer, time.time())
+                    scheduler.attempts.resized(name, *answer, engine.clock.now())
                     engine.wake()
                 elif isinstance(message, AccountChecked):
                     self._requests.accounts.answered(name, message)
@@ -288,7 +287,7 @@ class Server:
         finally:
             if engine.workers.get(name) is link:
                 del engine.workers[name]
-                engine.presence[name] = time.time()
+                engine.presence[name] = engine.clock.now()
                 engine.strays.pop(name, None)
                 scheduler.node_left(name)
                 log.info("worker %s left", name)
@@ -299,11 +298,11 @@ class Server:
             earlier.abort()
         engine.workers[node] = link
         try:
-            scheduler.local_joined(node, hello.attempts, time.time())
+            scheduler.local_joined(node, hello.attempts, engine.clock.now())
             engine.wake()
             async for message in link.messages(_from_worker):
                 if isinstance(message, Ended):
-                    scheduler.attempt_ended(node, message.attempt, message.outcome, time.time())
+                    scheduler.attempt_ended(node, message.attempt, message.outcome, engine.clock.now())
                     engine.wake()
         finally:
             if engine.workers.get(node) is link:

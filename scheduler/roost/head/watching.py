@@ -85,7 +85,7 @@ class Watching:
             nodes=nodes,
             shares={
                 one.group: (one.target, one.usage)
-                for one in (scheduler.shares(time.time()) if scheduler.settings.groups else ())
+                for one in (scheduler.shares(self._engine.clock.now()) if scheduler.settings.groups else ())
                 if not one.user and one.name != OTHERS
             },
             licences=gauges.licences(scheduler),
