@@ -19,7 +19,7 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports reference test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
+.PHONY: help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -50,7 +50,7 @@ test-all: ## Those too, and every test on the virtual machine
 	ROOST_QEMU_TESTS=test $(MAKE) test SELECTION= SCENARIOS="operations $(SCENARIOS)"
 
 test-slow: venv ## The tests that `check` leaves out
-	@$(INSTALL) $(IMAGE_TOOLS) gcc libc6-dev default-jdk-headless e2fsprogs procps openssl curl rsync xauth busybox-static podman runc globus-gridftp-server-progs globus-gass-copy-progs mpich voms-clients slapd ldap-utils glue-schema man-db zsh fish chromium
+	@$(INSTALL) $(IMAGE_TOOLS) gcc libc6-dev default-jdk-headless e2fsprogs procps openssl curl rsync xauth busybox-static podman runc globus-gridftp-server-progs globus-gass-copy-progs mpich voms-clients slapd ldap-utils glue-schema man-db systemd zsh fish chromium
 	@$(INSTALL) $(ARC_CLIENTS)
 	@$(PROMETHEUS)
 	$(AS_ROOT) $(PYTEST) -m slow
@@ -83,6 +83,10 @@ test-qemu: venv ## Molecule on a virtual machine with Debian 13 and cgroup v2
 
 test-qemu-all: ## The same, with the tests that the containers have run already
 	ROOST_QEMU_TESTS=test $(MAKE) test-qemu
+
+guards: venv ## Each test of the threat model fails once its guard is removed
+	@$(INSTALL) e2fsprogs procps openssl
+	$(AS_ROOT) $(BIN)/python -m tests.guards $(OPTIONS)
 
 bench: venv ## The benchmarks
 	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs

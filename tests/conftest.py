@@ -127,9 +127,5 @@ def _common_pool(roost_command):
 @pytest.fixture
 def pool(_common_pool, private):
     """Root's pool of four CPUs, which tests take turns on, with commands run in a new folder under /tmp."""
-    own, _common_pool.cwd = _common_pool.cwd, private
-    yield _common_pool
-    _common_pool.cwd = own
-    if left := [job["id"] for job in _common_pool.jobs("--all")]:
-        _common_pool.roost("cancel", *left, check=False)
-        _common_pool.roost("wait", *left, check=False)
+    with _common_pool.turn(private) as pool:
+        yield pool

@@ -45,6 +45,27 @@ def test_a_user_cannot_submit_in_another_users_name(site):
         assert "Owner" in forged.stderr
 
 
+def test_a_job_stays_in_its_cgroups_and_gains_no_privilege(site):
+    script = """
+        find /sys/fs/cgroup -path '*roost*' -writable ! -type l ! -name cgroup.event_control || true
+        test ! -S /run/dbus/system_bus_socket || echo the system bus
+        grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status
+        grep -c _ses: /proc/keys
+    """
+    unconfined = site.on(site.worker).check_output("grep Seccomp: /proc/1/status").split()
+    *status, keyrings = site.submit(script).stdout().split()
+    assert (status, keyrings) == (["NoNewPrivs:", "1", *unconfined], "1")
+
+
+def test_the_agent_serves_a_file_system_that_is_mounted_after_it_has_started(site):
+    head, point = site.on(site.head), f"/mnt/{unique('later')}"
+    head.check_output(f"mkdir {point} && mount -t tmpfs -o mode=1777 none {point}")
+    try:
+        assert site.submit("echo there", under=point).stdout() == "there"
+    finally:
+        head.check_output(f"umount -l {point} && rmdir {point}")
+
+
 def test_root_cannot_submit(site):
     done = site.on(site.head).run("roost run -- true")
     assert done.rc != 0

@@ -34,6 +34,9 @@ class _OneLine(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
 
+    def formatException(self, ei: Any) -> str:
+        return "\n".join(f"| {printable(line)}" for line in super().formatException(ei).split("\n"))
+
 
 def read_config(path: str, schema: type[T]) -> T:
     try:

@@ -1,17 +1,15 @@
 """One user cannot act as, or on, another; one host cannot act as another."""
 
 import os
-import socket
 import ssl
 
 import pytest
-import yaml
+from tests.support.impostor import HELLO, Peer
 
 from roost.model.errors import RoostError
 from roost.model.job import AttemptId
-from roost.model.node import Machine, Sharing
-from roost.model.spec import Chunk
-from roost.wire import calls, frames, messages, pki
+from roost.model.node import Sharing
+from roost.wire import messages, pki
 from roost.wire.enrolment import Enrol
 
 
@@ -83,39 +81,6 @@ def test_a_job_cannot_have_roots_file_sent_back(pool, user1, private):
     id = pool.submit("ln -s /etc/shadow leak", user=user1)
     assert "an output was left out: leak: Permission denied" in pool.finish(id)["reason"]
     assert not os.path.lexists(private / "leak")
-
-
-class Peer:
-    """A host with a certificate of the test's choosing."""
-
-    def __init__(self, pool, folder, name=None, kinds=("worker",), *, own_ca=False, enrolled=False):
-        self.config = yaml.safe_load((pool.folder / "config/agent.yml").read_text())
-        keys, key = pool.folder / "keys", pki.new_key()
-        ca_key = pki.new_key() if own_ca else (keys / "ca.key").read_bytes()
-        ca = pki.new_ca(ca_key, "a personal pool") if own_ca else (keys / "ca.pem").read_bytes()
-        if enrolled:
-            site_key, ca_key = ca_key, pki.new_key()
-            ca = pki.sign(site_key, ca, pki.public_key(ca_key), "head", [pki.ENROLMENT])
-        (folder / "peer.pem").write_bytes(
-            key
-            + pki.sign(ca_key, ca, pki.public_key(key), name or self.config["name"], kinds)
-            + ca * enrolled
-        )
-        self.tls = ssl.create_default_context(cafile=keys / "ca.pem")
-        self.tls.check_hostname = False
-        self.tls.load_cert_chain(folder / "peer.pem")
-
-    def say(self, daemon, message):
-        port = self.config["port"] if daemon == "agent" else self.config["head"]["port"]
-        with self.tls.wrap_socket(socket.create_connection(("127.0.0.1", port), 20)) as connection:
-            channel = frames.Channel(connection, buffered=True)
-            channel.send(message)
-            return calls.decode_reply(
-                channel.receive(), calls.Done if daemon == "agent" else messages.Welcome
-            )
-
-
-HELLO = messages.WorkerHello(Machine(Chunk(1, 1, 1)), [])
 
 
 @pytest.mark.parametrize("daemon", ["head", "agent"])

@@ -5,7 +5,7 @@ import json
 import os
 import signal
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import yaml
@@ -23,16 +23,26 @@ class Pool:
         #: Where commands run unless they are told otherwise.
         self.cwd = folder.parent
 
-    def start(self, variables=None, *options):
+    def start(self, variables=None, *options, **how):
         """Without arguments, a pool starts as it did last time."""
         if variables is not None:
             config = self.folder.with_suffix(".yml")
             config.write_text(yaml.safe_dump(_NO_RUNTIMES | variables))
             options = ["--config", config, *options]
-        return self.roost("pool", "start", "--dir", self.folder, *options)
+        return self.roost("pool", "start", "--dir", self.folder, *options, **how)
 
     def stop(self):
         self.roost("pool", "stop", "--dir", self.folder, cwd="/")
+
+    @contextmanager
+    def turn(self, cwd):
+        """One test's use of a pool that several share. It leaves no job behind."""
+        own, self.cwd = self.cwd, cwd
+        yield self
+        self.cwd = own
+        if left := [job["id"] for job in self.jobs("--all")]:
+            self.roost("cancel", *left, check=False)
+            self.roost("wait", *left, check=False)
 
     def popen(self, *arguments, user=None, cwd=None, env=(), tool="roost", **options):
         environment = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "ROOST_SOCKET": self.socket, **dict(env)}
@@ -86,6 +96,11 @@ class Pool:
 
     def reach(self, id, state):
         return until(lambda: (job := self.job(id))["state"] == state and job, f"job {id} to be {state}")
+
+    def settle(self, id):
+        """Wait until the job is held or has ended."""
+        states = ("held", "completed", "failed")
+        return until(lambda: (job := self.job(id))["state"] in states and job, f"job {id} to be held or end")
 
     def finish(self, id):
         self.roost("wait", "--timeout=60", id, check=False)

@@ -21,7 +21,7 @@ def deliver(tmp_path):
     folder.mkdir()
     (folder / "result").write_text("old")
 
-    def deliver(names, files, may_commit=lambda: None, allowance=None):
+    def deliver(names, files, may_commit=lambda: None, allowance=None, extra_mode=0):
         ours, theirs = socket.socketpair()
         with ours, theirs, ThreadPoolExecutor() as threads:
             threads.submit(
@@ -34,7 +34,7 @@ def deliver(tmp_path):
             )
             sender = Sender(Channel(ours))
             for name in names:
-                sender.file(str(tmp_path / "source"), name)
+                sender.file(str(tmp_path / "source"), name, extra_mode)
             problem = sender.finish().problem
         return problem, {path.name: path.read_text() for path in folder.iterdir()}
 
@@ -55,6 +55,11 @@ def test_anything_undeclared_fails_the_whole_delivery(deliver, name):
     problem, files = deliver(["sandbox/result", name], DECLARED)
     assert name in problem
     assert files == {"result": "old"}
+
+
+def test_no_output_is_set_uid(deliver, tmp_path):
+    deliver(["sandbox/program"], Files(outputs=("program",)), extra_mode=0o6755)
+    assert (tmp_path / "job/program").stat().st_mode & 0o7100 == 0o100
 
 
 def test_a_stale_attempt_overwrites_nothing(deliver):

@@ -98,6 +98,10 @@ argument_specs:
       roost_no_pid_namespace_groups:
         type: list
         description: Unix groups whose members' jobs run without a PID namespace.
+      roost_allow_setuid:
+        type: bool
+        description: 'Let jobs gain privileges from set-uid and set-gid programs, and from file
+          capabilities. Default: `false`.'
       roost_health_checks:
         type: dict
         description: Shell commands by name. While one fails, the worker is given no jobs.

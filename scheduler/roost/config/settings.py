@@ -237,6 +237,9 @@ class WorkerSettings(SharingSettings, frozen=True):
     no_pid_namespace_groups: Annotated[
         tuple[str, ...], doc("Unix groups whose members' jobs run without a PID namespace.")
     ] = ()
+    allow_setuid: Annotated[
+        bool, doc("Let jobs gain privileges from set-uid and set-gid programs, and from file capabilities.")
+    ] = False
     health_checks: Annotated[
         dict[str, str], doc("Shell commands by name. While one fails, the worker is given no jobs.")
     ] = {}

@@ -11,6 +11,7 @@ from itertools import chain, starmap
 from msgspec.structs import replace
 
 from roost.core.controlling import Controller
+from roost.core.selection import Selector
 from roost.head import listings
 from roost.head.access import Asker
 from roost.head.engine import Engine
@@ -34,6 +35,12 @@ async def control(
     def may(submission: Submission) -> bool:
         return asker.has_sent(submission) if asker.is_retired else asker.may_control(submission.owner)
 
+    def selector(selection: Selection) -> Selector:
+        # The count of denials would tell a host what a constraint had found in the jobs of any user that it named.
+        if asker.is_retired:
+            return Selector(selection, "", time.time())
+        return listings.selector(asker, selection)
+
     selections = [own_by_default(asker, selection) for selection in selections]
     if command.verb == "release":
         await _let_stop(engine, selections)
@@ -47,7 +54,7 @@ async def control(
     def steps(position: int, tally: Tally) -> Iterator[None]:
         if (noted := tally.changed) and command.verb in ("evict", "kill"):
             return  # The jobs may be running again by now.
-        for _ in controller.steps(listings.selector(asker, selections[position]), tally, time.time()):
+        for _ in controller.steps(selector(selections[position]), tally, time.time()):
             if token and tally.changed > noted:
                 noted = scheduler.ledger.changes.receipts[token, position] = tally.changed
             yield

@@ -2,7 +2,7 @@
 
 import os
 
-from roost.isolation import linux
+from roost.isolation import keyrings, linux
 from roost.isolation.folders import TMP, VAR_TMP
 
 #: Where a volume is mounted, in the job's own mount namespace only.
@@ -52,6 +52,7 @@ def join(cgroups: list[str]) -> None:
 def become(identity: Identity, *, for_good: bool) -> None:
     if identity:
         uid, gid, groups = identity
+        keyrings.begin_session()
         os.setgroups(groups)
         os.setresgid(gid, gid, gid)
         os.setresuid(uid, uid, uid if for_good else 0)

@@ -88,10 +88,10 @@ def run(job: dict[str, Any], descriptors: list[int]) -> None:
             program = program or _start(job, console, container)
         except OSError as error:
             return note("refused", f"{error.errno} {error.strerror}")
-        note("started", program)
-        timer = timer or _Timer(record, job)
         if job["identity"]:
             os.setresuid(0, 0, 0)  # Out of reach of the job's signals.
+        note("started", program)
+        timer = timer or _Timer(record, job)
         os.write(score, own_score)
         status, cause = _supervise(program, job, timer, pauses)
         if not (pauses and cause == "itself" and pauses.follows(status)):
@@ -146,6 +146,9 @@ def _isolate(job: dict[str, Any]) -> None:
         linux.become_subreaper()
     cell.join(job["cgroups"])
     ulimits.impose(job.get("ulimits", ()))
+    # A runtime may be set-uid itself, and lets nothing in its container gain by that.
+    if job.get("no_new_privileges") and "container" not in job:
+        linux.forgo_new_privileges()
 
 
 def _start(job: dict[str, Any], console: list[int], container: Starter | None) -> int:

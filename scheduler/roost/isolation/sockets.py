@@ -1,4 +1,4 @@
-"""Keeps container daemons from jobs. What a daemon starts is outside the job's limits, and may be root's."""
+"""Keeps container daemons and systemd from jobs. What they start is outside the job's limits, and may be root's."""
 
 import os
 
@@ -8,6 +8,7 @@ from roost.isolation import linux
 GROUPS = ("docker", "podman", "lxd", "incus", "incus-admin")
 
 _OF_ROOT = (
+    "/run/dbus/system_bus_socket",  # Through it anyone may have systemd start a manager for their account.
     "/run/docker.sock",
     "/run/podman/podman.sock",
     "/run/containerd/containerd.sock",
@@ -16,7 +17,7 @@ _OF_ROOT = (
     "/var/snap/lxd/common/lxd/unix.socket",
     "/var/lib/incus/unix.socket",
 )
-_OF_A_USER = ("docker.sock", "podman/podman.sock")
+_OF_A_USER = ("docker.sock", "podman/podman.sock", "bus", "systemd/private")
 
 
 def hide(uid: int) -> None:

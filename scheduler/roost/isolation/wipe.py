@@ -4,11 +4,12 @@ import os
 import subprocess
 from collections.abc import Sequence
 
+from roost.isolation import keyrings
 from roost.isolation.accounts import Account
 from roost.isolation.volume import SYSTEM_PATH
 from roost.model.errors import RoostError
 
-TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/run/lock")
+TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/run/lock")
 
 #: $1 and $2 are its own folders, and the rest those that it has in common with others. No tool here follows a link
 #: that it meets. Other workers may be emptying the same shared folders, so only what is left in the end counts.
@@ -49,7 +50,7 @@ exit 1
 
 
 def wipe(account: Account, scratch: str, common: Sequence[str]) -> None:
-    """Ends its processes and timed commands, empties its own folders, and deletes what it owns in `common`."""
+    """Ends its processes and timed commands, empties its keyrings and folders, and deletes what it owns in `common`."""
     done = subprocess.run(
         [
             "sh",
@@ -68,6 +69,7 @@ def wipe(account: Account, scratch: str, common: Sequence[str]) -> None:
         user=account.uid,
         group=account.gid,
         extra_groups=account.groups,
+        preexec_fn=keyrings.empty_own,  # It runs as the account, and takes no lock.
         check=False,
     )
     if done.returncode:

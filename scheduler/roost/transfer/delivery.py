@@ -8,7 +8,7 @@ from contextlib import suppress
 from roost.isolation import linux
 from roost.model.errors import RoostError
 from roost.model.spec import JobSpec
-from roost.transfer import layout, staged, urls
+from roost.transfer import layout, links, staged, urls
 from roost.transfer.destinations import Destination, Destinations
 from roost.transfer.stream import Entry, Receiver
 from roost.wire.frames import Channel
@@ -24,7 +24,7 @@ def receive(
 ) -> None:
     """Nothing is renamed into place before `may_commit` has returned."""
     receiver = Receiver(channel, allowance)
-    delivery = _Delivery(spec, label, links=allowance is None)
+    delivery = _Delivery(spec, label, allow_links=allowance is None)
     try:
         for entry in receiver.entries():
             delivery.add(entry, receiver)
@@ -44,8 +44,8 @@ def receive(
 
 
 class _Delivery:
-    def __init__(self, spec: JobSpec, label: str, *, links: bool) -> None:
-        self._label, self._allow_links = label, links
+    def __init__(self, spec: JobSpec, label: str, *, allow_links: bool) -> None:
+        self._label, self._allow_links = label, allow_links
         self._destinations = Destinations(spec)
         self._staged, self._places = spec.files.staged_out, staged.Places()
         self._streamed = {
@@ -80,7 +80,7 @@ class _Delivery:
                 os.symlink(entry.target, self._temporary(path))
         else:
             # A link at a name that the user gave is their wish. One that a job happens to hit is replaced.
-            self._write(os.path.realpath(path) if named and os.path.islink(path) else path, entry, receiver)
+            self._write(links.followed(path) if named else path, entry, receiver)
 
     def _destination(self, entry: Entry) -> Destination:
         if not entry.path.startswith(staged.PREFIX):
@@ -123,13 +123,10 @@ class _Delivery:
             self._new_folders.append(path)
 
     def _write(self, path: str, entry: Entry, receiver: Receiver) -> None:
-        try:
-            old = os.lstat(path).st_mode
-        except FileNotFoundError:
-            old = 0
+        old = links.mode_unless_planted(path)
         if old and not stat.S_ISREG(old) and not stat.S_ISLNK(old):
             # Such as /dev/null, which a rename would replace. A pipe that nobody reads is an error, not a wait.
-            with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as file:
+            with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "wb") as file:
                 os.set_blocking(file.fileno(), True)
                 return receiver.copy_to(file)
         self._check_replaceable(path, entry)

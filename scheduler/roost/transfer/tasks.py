@@ -171,6 +171,7 @@ class Visitor(Task):
     is_task: bool
     ulimits: list[tuple[int, int]]
     soft_limits: list[tuple[int, int | None]]
+    no_new_privileges: bool
 
 
 AnyTask = (

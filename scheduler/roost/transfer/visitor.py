@@ -136,6 +136,8 @@ def _become_visitor(
         cell.join(task.cgroups)
         ulimits.impose(task.ulimits)
         ulimits.soften(task.soft_limits)
+        if task.no_new_privileges:
+            linux.forgo_new_privileges()
         with open("/proc/self/oom_score_adj", "w") as score:
             score.write("800")
         for descriptor in namespaces:

@@ -148,6 +148,7 @@ def request(
         "identity": account.identity,
         "view": node.view(volume),
         "pid_namespace": pid_namespace,
+        "no_new_privileges": bool(account.identity) and not node.settings.allow_setuid,
         "cgroups": holding.cgroup.entrances(),
         "folder": folder,
         "umask": spec.umask,

@@ -109,6 +109,7 @@ class Visits:
             is_task=bool(tasks_asked),
             ulimits=job["ulimits"],
             soft_limits=job["soft_limits"],
+            no_new_privileges=job["no_new_privileges"],
         )
         watcher = lifeline.watch(self._record.lifeline)
         try:
