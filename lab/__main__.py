@@ -42,7 +42,7 @@ def main() -> None:
         ("machine", "one virtual machine, not containers"),
         ("packaging", "containers that have dnf and rpmbuild too"),
         ("batch", "containers that have MPI, Lmod and Podman too"),
-        ("standby", "also roost-head2, and roost-db with PostgreSQL in apt's cache"),
+        ("standby", "also roost-head2, and roost-db, which can install PostgreSQL"),
         ("guarded", "containers that have firewalls and LDAP too; roost-w1 is Debian 11, with Python 3.9"),
     ):
         kinds.add_argument(f"--{kind}", dest="kind", action="store_const", const=kind, help=meaning)

@@ -31,14 +31,12 @@ _RECIPES = {
         f"{_PACKAGES},{_GUARDS},{_PACKAGING}",
         ["offer-python.sh", "prepare-node.sh", "prepare-guards.sh"],
     ),
-    "database": ("bookworm", f"{_PACKAGES},ufw", ["offer-postgresql.sh", "prepare-node.sh"]),
+    "database": ("bookworm", f"{_PACKAGES},ufw,apt-utils", ["offer-postgresql.sh", "prepare-node.sh"]),
     "chaos": ("bookworm", f"{_PACKAGES},bindfs", ["prepare-node.sh"]),
-    # For the rollout's benchmark.
+    # For the rollout's benchmark. It keeps apt's lists and cache.
     "slurm": ("bookworm", f"{_PACKAGES},python3-apt", ["offer-slurm.sh", "prepare-node.sh"]),
     "machine": ("trixie", f"{_PACKAGES},udev,linux-image-cloud-amd64", ["prepare-node.sh"]),
 }
-#: These have packages waiting in apt's cache.
-_KEEP_APT = ("slurm", "database")
 
 
 def root_archive(kind: str) -> Path:
@@ -60,7 +58,7 @@ def root_archive(kind: str) -> Path:
             run(
                 *("unshare", "--mount", "mmdebstrap", "--variant=apt", "--format=tar"),
                 f"--include={packages}",
-                *(["--skip=cleanup/apt"] if kind in _KEEP_APT else []),
+                *(["--skip=cleanup/apt"] if kind == "slurm" else []),
                 *(f'--customize-hook=chroot "$1" sh -s {host} <<"END"\n{script}END' for script in scripts),
                 suite,
                 partial,
