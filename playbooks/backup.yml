@@ -17,6 +17,10 @@
       ansible.builtin.meta: end_play
       when: ansible_check_mode
 
+    - name: Leave it to the first head that answers
+      ansible.builtin.meta: end_host
+      when: inventory_hostname != __roost_site.heads | select('in', ansible_play_hosts) | first
+
     # It is the login account's, so that a large store is fetched as a file and not through sudo's output.
     - name: Make a private folder on the head
       ansible.builtin.tempfile:
@@ -47,7 +51,7 @@
         - name: Keep it on the controller, with the CA
           roost.cluster.keep_backup:
             store: "{{ __roost_copy }}"
-            under: "{{ roost_backup_dir | default('~/.local/share/roost/backups/' ~ inventory_hostname, true) }}"
+            under: "{{ roost_backup_dir | default('~/.local/share/roost/backups/' ~ __roost_site.head, true) }}"
           vars: *as_login
           register: __roost_backup
       always:

@@ -12,11 +12,18 @@
   become: "{{ __roost_become | default(false) }}"
   vars:
     __roost_nodes: "{{ __roost_target.hosts }}"
+    __roost_leaving: "{{ __roost_target.hosts }}"
     __roost_reason: "{{ roost_reason | default('removed from the site', true) }}"
   pre_tasks:
-    - name: Keep the head
+    - name: Keep a head, and the database
       ansible.builtin.fail:
-        msg: "{{ inventory_hostname }} is the head. restore.yml moves it, and uninstall.yml ends the site."
+        msg: The site needs {{ __roost_needed | join(' or ') }}. restore.yml moves its queue, and uninstall.yml ends it.
+      vars:
+        __roost_needed: "{{ __roost_site.heads if __roost_site.heads is subset(__roost_nodes) else [__roost_site.database_host] }}"
+      when: __roost_needed is subset(__roost_nodes)
+
+    - name: Leave the work to the head that stays
+      ansible.builtin.meta: end_host
       when: inventory_hostname in __roost_nodes
 
     - name: Keep the operators' hosts
@@ -44,6 +51,7 @@
       roost.cluster.revocation:
         hosts: "{{ __roost_nodes }}"
         remove: true
+      run_once: true  # noqa: run-once[task]
       register: __roost_authority
 
     - name: Tell the head
@@ -63,11 +71,32 @@
         name: roost.cluster.operator
         tasks_from: resume
 
+- name: Shut them out of the database
+  hosts: roost_database
+  gather_facts: false
+  become: "{{ __roost_become | default(false) }}"
+  vars: &revocations
+    __roost_revocations: "{{ __roost_site.heads | map('extract', hostvars, '__roost_authority') | select('defined') }}"
+  pre_tasks:
+    - name: Learn what was revoked
+      ansible.builtin.set_fact:
+        __roost_authority: "{{ __roost_revocations | first }}"
+      when: __roost_revocations | length > 0
+  roles:
+    - roost.cluster.login
+  tasks:
+    - name: Tell it of the revocations
+      ansible.builtin.import_role:
+        name: roost.cluster.database
+        tasks_from: run
+      when: __roost_revocations | length > 0
+
 - name: Uninstall Roost from those that can be reached
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database
   gather_facts: false
   become: "{{ __roost_become | default(false) }}"
   ignore_unreachable: true
+  vars: *revocations
   tasks:
     - name: Leave the other hosts alone
       ansible.builtin.meta: end_host
@@ -75,8 +104,8 @@
 
     - name: Stop if --limit has left the head out
       ansible.builtin.fail:
-        msg: Nothing was revoked, since this run does not include {{ __roost_site.head }}.
-      when: hostvars[__roost_site.head].__roost_authority is undefined
+        msg: Nothing was revoked, since this run does not include {{ __roost_site.heads | join(' or ') }}.
+      when: __roost_revocations | length == 0
 
     - name: Try the host
       ansible.builtin.raw: "true"

@@ -3,13 +3,13 @@
 - name: Check the parameters
   ansible.builtin.import_playbook: parts/untargeted.yml
   vars:
-    __roost_needs: roost_head:roost_workers
+    __roost_needs: roost_head:roost_workers:roost_database
 
 - name: Check the inventory
   ansible.builtin.import_playbook: parts/inventory.yml
 
 - name: Open the backup
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database
   gather_facts: false
   any_errors_fatal: true
   tasks:
@@ -45,4 +45,4 @@
       ansible.builtin.import_role:
         name: roost.cluster.restore
         tasks_from: report
-      when: not ansible_check_mode
+      when: not ansible_check_mode and __roost_restoring is defined

@@ -7,7 +7,7 @@
   ansible.builtin.import_playbook: parts/inventory.yml
 
 - name: Roll back all but the head
-  hosts: roost_ce:roost_submit:roost_workers:!roost_head
+  hosts: roost_ce:roost_submit:roost_workers:roost_database:!roost_head
   gather_facts: false
   become: "{{ __roost_become | default(false) }}"
   roles: &rollback

@@ -3,7 +3,7 @@
   ansible.builtin.import_playbook: parts/survey.yml
 
 - name: Prepare the hosts and install Roost
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database
   gather_facts: false
   become: "{{ __roost_become }}"
   roles:
@@ -11,9 +11,17 @@
     - {role: roost.cluster.node, tags: always}
     - {role: roost.cluster.packages, tags: packages}
 
+- name: Set up the database
+  hosts: roost_database
+  gather_facts: false
+  become: "{{ __roost_become }}"
+  roles:
+    - {role: roost.cluster.database, tags: head}
+
 - name: Set up the head
   hosts: roost_head
   gather_facts: false
+  any_errors_fatal: true  # Or a standby would start on a store that the other has failed to move or restore.
   become: "{{ __roost_become }}"
   roles:
     - {role: roost.cluster.head, tags: head}
@@ -52,10 +60,10 @@
     - {role: roost.cluster.worker, tags: worker}
 
 - name: See the site work
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database
   gather_facts: false
   tasks:
-    - name: Connect to the head, and from the workers to the agents
+    - name: Connect to the heads, and from the workers to the agents
       roost.cluster.reach:
         name: "{{ inventory_hostname }}"
         routes: "{{ inventory_hostname | roost.cluster.routes_from(__roost_site.nodes, ansible_play_hosts) }}"
@@ -68,6 +76,6 @@
       vars:
         __roost_expected: "{{ groups.roost_workers | default([]) | intersect(ansible_play_hosts) }}"
       become: "{{ __roost_become }}"
-      when: inventory_hostname == __roost_site.head and __roost_expected | length > 0
+      when: inventory_hostname in __roost_site.heads and __roost_expected | length > 0
       changed_when: false
       tags: worker

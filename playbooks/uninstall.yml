@@ -6,7 +6,7 @@
     __roost_kind: host
 
 - name: Uninstall Roost
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database
   gather_facts: false
   become: "{{ __roost_become | default(false) }}"
   tasks:

@@ -8,6 +8,7 @@
   vars:
     __roost_intent: upgrade
 
+# Two heads go together, so that the one that leads at the gate has the new release.
 - name: Upgrade the head
   hosts: roost_head
   gather_facts: false
@@ -16,8 +17,8 @@
     - roost.cluster.operator
     - roost.cluster.upgrade
 
-- name: Upgrade the compute elements and submit hosts
-  hosts: roost_ce:roost_submit:!roost_head:!roost_workers
+- name: Upgrade the compute elements, submit hosts and database host
+  hosts: roost_ce:roost_submit:roost_database:!roost_head:!roost_workers
   gather_facts: false
   become: "{{ __roost_become }}"
   serial: &batches [1, "{{ roost_batch | default('20%', true) }}"]
@@ -40,5 +41,6 @@
         argv: [/opt/roost/current/bin/roost, store, migrate, "{{ item }}"]
       loop: "{{ __roost_node.daemons | select('in', ['head', 'ce']) }}"
       when: ansible_limit is undefined
+      throttle: 1  # Two heads have one store.
       register: __roost_migration
       changed_when: __roost_migration.stdout | length > 0

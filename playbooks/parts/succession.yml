@@ -1,7 +1,7 @@
 ---
 # One step of replace_ca.yml. The caller sets __roost_step.
 - name: Take the next step with the CA
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database
   gather_facts: false
   any_errors_fatal: true
   tasks:
@@ -12,8 +12,9 @@
           or add -e roost_force=true and run site.yml when they are back.
       vars:
         __roost_missing: "{{ __roost_site.rolled_out | difference(ansible_play_hosts) | sort }}"
+        __roost_is_headless: "{{ __roost_site.heads is subset(__roost_missing) or __roost_site.database_host in __roost_missing }}"
       run_once: true  # noqa: run-once[task]
-      when: __roost_site.head in __roost_missing or (__roost_missing | length > 0 and not roost_force | default(false, true) | bool)
+      when: __roost_is_headless or (__roost_missing | length > 0 and not roost_force | default(false, true) | bool)
 
     - name: Change the CA's folder
       roost.cluster.succession:

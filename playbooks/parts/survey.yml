@@ -5,7 +5,7 @@
     __roost_survey_follows: true
 
 - name: Survey the hosts
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database
   gather_facts: false
   roles:
     - {role: roost.cluster.survey, tags: always}

@@ -4,7 +4,7 @@
   ansible.builtin.import_playbook: inventory.yml
 
 - name: Choose the hosts
-  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_cloud
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database:roost_cloud
   gather_facts: false
   any_errors_fatal: true
   tasks:

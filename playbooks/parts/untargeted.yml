@@ -1,7 +1,7 @@
 ---
 # For playbooks that take no roost_target. __roost_needs is a pattern of the hosts that --limit must not leave out.
 - name: Check the parameters
-  hosts: roost_head:roost_ce:roost_submit:roost_workers
+  hosts: roost_head:roost_ce:roost_submit:roost_workers:roost_database
   gather_facts: false
   any_errors_fatal: true
   tasks:

@@ -26,6 +26,9 @@ class ActionModule(Action):
         source = Authority.of_site(variables, arguments["backup"] if missing else "")
         source.check(site["head"], {name: state["ca"] for name, state in states.items()})
         register = source.register
+        may_start_empty = guards.may_start_empty(
+            site, states, arguments["intent"], register.hosts("issued"), force=arguments["force"]
+        )
         objections = guards.objections(
             site,
             states,
@@ -46,4 +49,8 @@ class ActionModule(Action):
                 authority.lock(path)
             for name in arguments["admitted"]:
                 register.admit(name)
-        return {"changed": missing or bool(unlocked), "revoked": register.revoked()}
+        return {
+            "changed": missing or bool(unlocked),
+            "revoked": register.revoked(),
+            "against_empty_start": "" if may_start_empty else guards.EMPTY_START,
+        }

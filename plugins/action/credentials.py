@@ -15,6 +15,7 @@ class ActionModule(Action):
         "group": {"required": True},
         "release": {"required": True},
         "renew": {"type": "bool", "default": False},
+        "subject": {"default": ""},
         "kinds": {"type": "list", "elements": "str", "default": []},
         "hosts": {"type": "list", "elements": "str", "default": []},
     }
@@ -34,7 +35,7 @@ class ActionModule(Action):
         """`entry` is the host's name in the CA's register, and `key` has the module's arguments."""
         from roost.wire.pki import serial
 
-        host = str(variables["inventory_hostname"])
+        host = claims.get("subject") or str(variables["inventory_hostname"])
         held = self.on_node("credentials", key, variables)
         if serial(held["certificate"].encode()) in authority.register.serials("revoked", entry):
             held = self.on_node("credentials", key | {"new_key": True}, variables)

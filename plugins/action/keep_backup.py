@@ -20,7 +20,9 @@ class ActionModule(Action):
             backups.copy_authority(Path(variables["__roost_site"]["ca_dir"]).expanduser(), folder / "ca")
             self._connection.fetch_file(arguments["store"], str(folder / backups.STORE))
             backups.check_whole(folder / backups.STORE)
-            (folder / backups.HEAD).write_text(f"{variables['inventory_hostname']}\n")
+            (folder / backups.HEAD).write_text(
+                "".join(f"{name}\n" for name in variables["__roost_site"]["heads"])
+            )
 
         folder = Path(arguments["under"], time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())).resolve()
         if folder.is_relative_to(COLLECTION):

@@ -33,7 +33,7 @@ class ActionModule(Action):
                 tempfile.TemporaryDirectory(dir=until_the_run_ends) as trial,
             ):
                 taken = maintenance.unpack(source, Path(trial, "queue.db"), queue.FORMAT)
-            head, its_ca = ((backup / name).read_text() for name in (backups.HEAD, "ca/ca.crt"))
+            heads, its_ca = ((backup / name).read_text() for name in (backups.HEAD, "ca/ca.crt"))
         except (OSError, sqlite3.Error, RoostError) as error:
             raise AnsibleActionFail(f"{backup} cannot be restored: {error}") from None
         if authority.exists() and not authority.knows(its_ca):
@@ -44,7 +44,7 @@ class ActionModule(Action):
             "changed": False,
             "store": str(backup / backups.STORE),
             "ca": str(backup / "ca"),
-            "head": head.strip(),
+            "heads": heads.splitlines(),
             "taken": int(taken),
             "scratch": tempfile.mkdtemp(dir=until_the_run_ends),
         }

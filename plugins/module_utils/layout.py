@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pwd
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,19 @@ UNITS = Path("/etc/systemd/system")
 LOGINS = CONFIG / "logins.json"
 #: The firewall rules that the rollout added.
 OPENED = Path("/var/lib/roost/rollout/firewall.json")
+DATABASE_PASSWORD = CONFIG / "database-password"
+
+
+def database_data() -> Path | None:
+    """Where the rollout's PostgreSQL keeps it: in that account's home, which SELinux's policy knows."""
+    try:
+        return Path(pwd.getpwnam("postgres").pw_dir, "roost")
+    except KeyError:
+        return None
+
+
+def names_database(head_settings: str) -> bool:
+    return "\ndatabase: " in head_settings
 
 
 def site_packages(release: Path, python_version: str) -> Path:

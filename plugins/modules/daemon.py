@@ -12,6 +12,7 @@ options:
   name: {description: The unit without its suffix., type: str, required: true}
   unit: {description: The unit file's text. Without it the file stays as it is., type: str}
   restart_on: {description: Files whose change needs a restart., type: list, elements: path, default: []}
+  restart_for: {description: Text whose change needs a restart., type: str}
   reload_on: {description: Files whose change needs a reload., type: list, elements: path, default: []}
 """
 
@@ -68,6 +69,7 @@ def main() -> None:
             "name": {"type": "str", "required": True},
             "unit": {"type": "str"},
             "restart_on": files,
+            "restart_for": {"type": "str"},
             "reload_on": files,
         },
         supports_check_mode=True,
@@ -79,6 +81,8 @@ def main() -> None:
     unit = dict(line.split("=", 1) for line in module.run_command(query, check_rc=True)[1].splitlines())
     record = APPLIED / f"{name}.json"
     wanted = {change: fingerprint(module.params[f"{change}_on"]) for change in ("restart", "reload")}
+    if module.params["restart_for"]:
+        wanted["restart"]["text"] = module.params["restart_for"]
     verbs = steps(unit, json.loads(text_of(record) or "{}"), wanted)
     if verbs and not module.check_mode:
         began = time.time()

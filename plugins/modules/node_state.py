@@ -39,11 +39,14 @@ from ..module_utils.layout import (
     CA,
     CONFIG,
     CURRENT,
+    DATABASE_PASSWORD,
     LOGINS,
     OPENED,
     UNITS,
     completion_mark,
+    database_data,
     is_as_written,
+    names_database,
     text_of,
 )
 from ..module_utils.releases import COMMAND, PREVIOUS, PROVEN, REJECTED
@@ -157,6 +160,9 @@ def main() -> None:
         ca=text_of(CA),
         site_files=sorted(map(str, CA.parent.glob("site-*"))),
         queue=Path("/var/lib/roost/head/queue.db").exists(),
+        uses_database=names_database(text_of(CONFIG / "head.yml")),
+        database_password=DATABASE_PASSWORD.exists(),
+        database_data=str(data) if (data := database_data()) and data.exists() else "",
         secrets=(CONFIG / "secrets").exists(),
     )
 

@@ -22,7 +22,7 @@ from pathlib import Path
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import commands, manuals
-from ..module_utils.layout import CONFIG, UNITS, replace, text_of
+from ..module_utils.layout import CONFIG, UNITS, names_database, replace, text_of
 from ..module_utils.releases import CURRENT, PREVIOUS, PROVEN, REJECTED, point, saved_files, target
 
 DAEMONS = ("head", "agent", "ce", "portal", "worker")
@@ -33,6 +33,16 @@ def take_stores_back(module: AnsibleModule, release: Path, earlier: Path, daemon
         format = module.run_command([f"{earlier}/bin/roost", "store", "format", daemon], check_rc=True)[1]
         command = [f"{release}/bin/roost", "store", "migrate", daemon, f"--to={format.strip()}"]
         module.run_command(command, check_rc=True)
+
+
+def refuse_to_leave_the_queue(module: AnsibleModule, earlier: Path) -> None:
+    path = CONFIG / "head.yml"
+    if names_database(text_of(path)) and not names_database(text_of(saved_files(earlier) / path.name)):
+        status, _, _ = module.run_command([f"{earlier}/bin/roost", "check-config", "head", str(path)])
+        if status or not module.params["keep_settings"]:
+            module.fail_json(
+                "The queue has moved to PostgreSQL, and the earlier release would not find it there."
+            )
 
 
 def restore_settings(module: AnsibleModule, earlier: Path, daemon: str) -> None:
@@ -67,6 +77,7 @@ def main() -> None:
     if target(CURRENT) != release or not earlier:
         # An earlier run may have been cut short before the restarts.
         module.exit_json(changed=False, daemons=daemons if target(REJECTED) == release else [])
+    refuse_to_leave_the_queue(module, earlier)
     loses_portal = "portal" in daemons and not any(earlier.glob("lib/*/site-packages/roost/portal"))
     if loses_portal:
         daemons.remove("portal")
@@ -78,7 +89,7 @@ def main() -> None:
             retire_portal(module)
         for daemon in daemons:
             restore_settings(module, earlier, daemon)
-        for unit in UNITS.glob("roost-*.service"):
+        for unit in set(UNITS.glob("roost-*.service")) - {UNITS / "roost-database.service"}:
             # A daemon that the host has gained since has no earlier unit.
             saved = text_of(saved_files(earlier) / unit.name)
             replace(unit, saved or unit.read_text().replace(str(release), str(earlier)))

@@ -113,6 +113,15 @@ class Authority:
             return old
         return pki.sign(self._key(signer / "ca.key"), *claims).decode()
 
+    def revocation_lists(self) -> str:
+        """One from each CA that hosts trust."""
+        return "".join(
+            pki.revocation_list(
+                self._key(key), key.with_suffix(".crt").read_bytes(), self.register.revoked()
+            ).decode()
+            for key in self._keys()
+        )
+
     def make_successor(self, site: str) -> None:
         self._make(self._next, site)
 

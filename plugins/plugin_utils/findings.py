@@ -26,11 +26,13 @@ def findings(site: Values, states: Mapping[str, Values]) -> list[str]:
 
 
 def newcomers(site: Values, states: Mapping[str, Values]) -> list[str]:
-    """Warns of a run that sets hosts up without the head, which admits only those that it knows."""
-    new = [host for host, state in states.items() if not state["daemons"]]
-    if not new or site["head"] in states:
-        return []
-    return [f"{site['head']} is not in this run; {some(new)} can join only if a run on it has listed them"]
+    """Warns of a run that sets hosts up without a head, which admits only those that it knows."""
+    new = [host for host, state in states.items() if site["nodes"][host]["daemons"] and not state["daemons"]]
+    return [
+        f"{head} is not in this run; {some(new)} can join only if a run on it has listed them"
+        for head in site["heads"]
+        if new and head not in states
+    ]
 
 
 def _check_clock(host: str, skew: float, limit: int, mistakes: Mistakes) -> None:

@@ -15,7 +15,7 @@ from roost.config.sites import AGENT_PORT, HEAD_PORT
 from roost.model.errors import RoostError, did_you_mean
 from roost.model.hostlist import host_list
 
-from . import grid, sites
+from . import database, grid, sites
 from .mistakes import Mistakes, some
 from .package_order import PackageOrder, derive
 from .sieve import Sieve
@@ -28,6 +28,7 @@ GROUPS = {
     "roost_submit": ("agent",),
     "roost_workers": ("worker",),
     "roost_cloud": ("worker",),
+    "roost_database": (),
 }
 _KNOWN = sorted({name for schema in SCHEMAS.values() for name in names(schema)})
 _POOLS = "roost_pool_accounts"
@@ -63,6 +64,14 @@ class Host:
         return [daemon for daemon in self.daemons if daemon not in ("ce", "portal")]
 
     @property
+    def has_database(self) -> bool:
+        return "roost_database" in self.groups
+
+    @property
+    def is_just_a_worker(self) -> bool:
+        return self.daemons == ["worker"] and not self.has_database
+
+    @property
     def enrols(self) -> bool:
         """It exists only while it is needed, and no rollout contacts it."""
         return "roost_cloud" in self.groups
@@ -89,7 +98,7 @@ class Host:
     @property
     def is_only_for_jobs(self) -> bool:
         """Nobody has other business there, and the rollout reaches it."""
-        if self.daemons != ["worker"] or self.enrols:
+        if not self.is_just_a_worker or self.enrols:
             return False
         return not (self.parts["worker"].settings.desktop or self.parts["worker"].settings.forward)
 
@@ -114,8 +123,10 @@ class Inventory:
             name: Host(name, [group for group in GROUPS if name in members[group]], variables[name])
             for name in sorted(set().union(*members.values()))
         }
-        heads = groups.get("roost_head", ())
-        self.head = self.hosts[heads[0]] if heads else Host("", ["roost_head"], {})
+        self.heads = [self.hosts[name] for name in groups.get("roost_head", ())]
+        #: The first, which gives the site its name.
+        self.head = self.heads[0] if self.heads else Host("", ["roost_head"], {})
+        self.databases = [host for host in self.hosts.values() if host.has_database]
         #: Workers need every pool, wherever the inventory defines it.
         self.pools: dict[str, AccountPool] = {}
         self.mistakes, self.warnings = Mistakes(), Mistakes()
@@ -126,11 +137,12 @@ class Inventory:
             self._check_desktop(host)
             self._check_logins(host)
         self._check_scratch()
-        self._check_mail()
+        for head in self.heads:
+            self._check_mail(head)
+            self._check_portal(head)
         self._check_pools()
         self._check_queues()
         self._check_grid()
-        self._check_portal()
         self._check_sites()
         self._check_places()
 
@@ -142,11 +154,10 @@ class Inventory:
         return [host for host in self.hosts.values() if daemon in host.daemons]
 
     def _check_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
-        heads = groups.get("roost_head", ())
-        if len(heads) != 1:
-            self.mistakes.add(
-                f"the group roost_head must have exactly one host; it has {some(heads) or 'none'}"
-            )
+        for problem in database.problems(self.heads, self.databases):
+            self.mistakes.add(*problem)
+        for warning in database.warnings(self.heads, self.databases):
+            self.warnings.add(*warning)
         for group, members in groups.items():
             if is_ours(group) and (strays := [name for name in members if name not in self.hosts]):
                 hint = did_you_mean(group.lower(), list(GROUPS))
@@ -182,7 +193,7 @@ class Inventory:
             self.mistakes.add(
                 "a host of roost_cloud needs roost_start_command and roost_stop_command", host.name
             )
-        elif is_elastic and host.daemons != ["worker"]:
+        elif is_elastic and not host.is_just_a_worker:
             self.mistakes.add(
                 "roost_start_command: only a host that is just a worker can be switched off", host.name
             )
@@ -196,7 +207,7 @@ class Inventory:
             and worker.settings.desktop
             and is_open
             and "roost_submit" in host.groups
-            and host is not self.head
+            and "head" not in host.daemons
         ):
             self.mistakes.add(
                 "a desktop in roost_submit needs roost_submit_users, to name its users", host.name
@@ -225,15 +236,15 @@ class Inventory:
                 *hosts,
             )
 
-    def _check_mail(self) -> None:
-        mail, rollout = self.head.parts["head"].settings.mail, self.head.parts["rollout"]
+    def _check_mail(self, head: Host) -> None:
+        mail, rollout = head.parts["head"].settings.mail, head.parts["rollout"]
         if (
             mail
             and mail.user
             and PASSWORD not in rollout.settings.secrets
             and not rollout.has_lost("roost_secrets")
         ):
-            self.mistakes.add(f"roost_mail has a user, so roost_secrets needs {PASSWORD}", self.head.name)
+            self.mistakes.add(f"roost_mail has a user, so roost_secrets needs {PASSWORD}", head.name)
 
     def _check_pools(self) -> None:
         for host in self.hosts.values():
@@ -308,8 +319,7 @@ class Inventory:
                     "roost_forward: no queue names this gateway in forward_to or overflow_to", gateway
                 )
 
-    def _check_portal(self) -> None:
-        head = self.head
+    def _check_portal(self, head: Host) -> None:
         if "portal" not in head.daemons:
             return
         port = head.parts["portal"].settings.portal_port
@@ -331,6 +341,11 @@ class Inventory:
 
     def _check_places(self) -> None:
         """Such as `roost_queues` among the workers' variables, where the head does not see it."""
+        for name in ("roost_postgresql", "roost_database_password"):
+            if self.head.variables.get(name) is None:
+                for host in self.hosts.values():
+                    if host.variables.get(name) is not None and host not in self.heads:
+                        self.mistakes.add(f"{name} is read only from the heads' variables", host.name)
         for name in _KNOWN:
             setters = [host.name for host in self.hosts.values() if host.variables.get(name) is not None]
             if setters and name != _POOLS:

@@ -13,11 +13,12 @@ from roost.cli.names import DIALECT_COMMANDS
 from roost.config.settings import AccountPool
 from roost.config.sites import AGENT_PORT, HEAD_PORT
 
-from . import sites
+from . import database, sites
 from .cache import digest
 from .inventory import Host, Inventory, Variables
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+_PORTS = {"head": HEAD_PORT, "agent": AGENT_PORT}
 _BDII_PORT = 2170
 _CLOSED_TO_MPI = (
     "The workers' firewall may block MPI between hosts. "
@@ -29,13 +30,17 @@ def plan(groups: Mapping[str, Sequence[str]], variables: Mapping[str, Variables]
     """With mistakes, the plan is only good for surveying the hosts."""
     inventory = Inventory(groups, variables)
     head, hosts, mistakes = inventory.head, inventory.hosts, inventory.mistakes.lines()
-    operator_hosts = (head.name,) if head.rollout.operator_hosts is None else head.rollout.operator_hosts
+    heads = [host.name for host in inventory.heads]
+    operator_hosts = heads if head.rollout.operator_hosts is None else head.rollout.operator_hosts
     workers = sum("worker" in host.daemons for host in hosts.values())
     ces = [_ce_url(host) for host in hosts.values() if "ce" in host.daemons]
     return {
         "mistakes": mistakes,
         "warnings": inventory.warnings.lines(),
         "head": head.name,
+        "heads": heads,
+        "has_database": bool(inventory.databases or head.rollout.postgresql),
+        "database_host": next((host.name for host in inventory.databases), ""),
         "ca_dir": inventory.ca_dir,
         "other_ca_dirs": sorted(
             {other["ca_dir"] for host in hosts.values() for other in _sites(host).values()}
@@ -46,31 +51,37 @@ def plan(groups: Mapping[str, Sequence[str]], variables: Mapping[str, Variables]
             for name, pool in inventory.pools.items()
         ],
         "users": sorted({*_named_users(inventory), *_accounts(inventory.pools)}),
-        "members": {name: _member(host, name in operator_hosts) for name, host in hosts.items()},
+        # The heads come first, and in their order.
+        "members": {name: _member(hosts[name], name in operator_hosts) for name in (*heads, *hosts)},
         "rolled_out": [name for name, host in hosts.items() if not host.enrols],
         "models": {_model(host): host.parts["worker"].values for host in hosts.values() if host.enrols},
         "nodes": {
-            name: _node(host, head, workers, ces) | ({} if mistakes else _software(host))
+            name: _node(host, inventory, workers, ces) | ({} if mistakes else _software(host))
             for name, host in hosts.items()
         },
     }
 
 
-def _node(host: Host, head: Host, workers: int, ces: list[str]) -> dict[str, Any]:
-    address = "127.0.0.1" if host is head else _address(head)
-    ports = {"head": HEAD_PORT, "agent": AGENT_PORT, "portal": head.parts["portal"].settings.portal_port}
+def _node(host: Host, inventory: Inventory, workers: int, ces: list[str]) -> dict[str, Any]:
+    head = inventory.head
+    ports = {daemon: port for daemon, port in _PORTS.items() if daemon in host.daemons}
+    ports |= {"portal": host.parts["portal"].settings.portal_port} if "portal" in host.daemons else {}
+    ports |= {"database": host.rollout.database_port} if host.has_database else {}
     return {
         "daemons": host.daemons,
         "kinds": host.kinds,
         "address": _address(host),
-        "head": {"name": head.name, "address": address, "port": HEAD_PORT},
+        "heads": [
+            {"name": one.name, "address": "127.0.0.1" if one is host else _address(one), "port": HEAD_PORT}
+            for one in inventory.heads
+        ],
+        **(_store(host, inventory) if "head" in host.daemons else {}),
         "https_names": sorted({host.name, _address(host)}),
         "compute_elements": ces if "agent" in host.daemons else [],
         "delegated": _accounts(host.pools) if "ce" in host.daemons else {},
         # As the inventory wrote them, so that defaults stay in the schema.
         "settings": {daemon: host.parts[daemon].values for daemon in host.daemons},
-        "ports": {daemon: port for daemon, port in ports.items() if daemon in host.daemons}
-        | {f"site {name}": other["port"] for name, other in _sites(host).items()},
+        "ports": ports | {f"site {name}": other["port"] for name, other in _sites(host).items()},
         "sites": _sites(host),
         **(_grid(host) if "ce" in host.daemons else {"public_ports": []}),
         **(_portal(host) if "portal" in host.daemons else {}),
@@ -78,11 +89,19 @@ def _node(host: Host, head: Host, workers: int, ces: list[str]) -> dict[str, Any
         "firewall_zones": list(host.rollout.firewall_zones),
         "mpi": _mpi(host, workers),
         "commands": _commands(host),
-        "min_uid": host.parts[host.daemons[0]].settings.min_uid,
+        "min_uid": host.parts[host.daemons[0]].settings.min_uid if host.daemons else 0,
         "logins": _logins(host, head),
         "ignore_uids": list(host.rollout.ignore_uids),
         "max_clock_skew": int(host.rollout.max_clock_skew),
     }
+
+
+def _store(head: Host, inventory: Inventory) -> dict[str, Any]:
+    if not inventory.databases:
+        return {"database": database.on_site_server(head)}
+    server = inventory.databases[0]
+    section = database.on_own_server(_address(server), server.rollout.database_port)
+    return {"database": section, "database_login": database.login(head.name)}
 
 
 def _grid(host: Host) -> dict[str, Any]:

@@ -44,7 +44,7 @@ _INTRODUCTION = """\
 
 None is required. Set a variable for a host, a group or `all`; null asks for the default. Any other name that
 starts with `roost_` is refused. `roost_operator_hosts`, `roost_outside_hosts`, `roost_ca_dir`,
-`roost_ca_passphrase`, `roost_site_passphrases` and `roost_cache_dir` are read from the head's variables.
+`roost_ca_passphrase`, `roost_site_passphrases` and `roost_cache_dir` are read from the first head's variables.
 
 A size is written like `500MB` or `2GB`, in powers of 1024; a bare number is MB. A duration is written like
 `90s`, `2h` or `"1:30:00"`; a bare number is seconds. A moment is written like `2030-03-04 09:00`.

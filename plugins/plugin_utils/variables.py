@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from roost.config.database import DATABASE_PORT, Server
 from roost.config.portal import PortalSettings
 from roost.config.power import PowerSettings
 from roost.config.settings import PREFIX, AgentSettings, CeSettings, Duration, HeadSettings, WorkerSettings
@@ -30,7 +31,7 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
     ] = None
     operator_hosts: Annotated[
         tuple[str, ...] | None,
-        Meta(description="The hosts on which operators have their rights. Default: the head."),
+        Meta(description="The hosts on which operators have their rights. Default: the heads."),
     ] = None
     outside_hosts: Annotated[
         dict[str, OutsideHost],
@@ -39,6 +40,20 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
             "users: [NAME]}. See docs/sites.md."
         ),
     ] = {}
+    postgresql: Annotated[
+        Server | None,
+        Meta(
+            description="The site's own PostgreSQL, to keep the queue in, as {hosts: [HOST], user: NAME, ...}. "
+            "See docs/standby.md."
+        ),
+    ] = None
+    database_password: Annotated[
+        Annotated[str, Meta(min_length=1)] | None,
+        Meta(description="That user's password. Only the heads get it. Keep it in Ansible Vault."),
+    ] = None
+    database_port: Annotated[
+        int, Meta(ge=1024, le=65535, description="The port of PostgreSQL on the host in `roost_database`.")
+    ] = DATABASE_PORT
     dialect_commands: Annotated[
         Literal["auto", "always", "never"],
         Meta(
@@ -154,7 +169,7 @@ SCHEMAS: dict[str, type[Struct]] = {
     "playbooks": PlaybookParameters,
 }
 #: No result or message holds their values. Whatever needs one reads the variable itself.
-SECRET = ("roost_ca_passphrase", "roost_site_passphrases", "roost_secrets")
+SECRET = ("roost_ca_passphrase", "roost_site_passphrases", "roost_secrets", "roost_database_password")
 
 
 def names(schema: type[Struct]) -> tuple[str, ...]:

@@ -73,8 +73,8 @@ def test_code_for_nodes_is_python_3_9(path):
     ("inventory", "told"),
     [
         ("[roost_head]\nh roost_operator=ann\n", "did you mean roost_operators?"),
-        ("[roost_workers]\nw\n", "exactly one host"),
-        ("[roost_head]\n", "exactly one host"),
+        ("[roost_workers]\nw\n", "must have one host"),
+        ("[roost_head]\n", "must have one host"),
         (
             "[roost_head]\nh\n[roost_head:vars]\nroost_package_presets=['grid_worker']\n"
             "roost_package_rules=[{'package': 'condor', 'before': ['emi-wn']}]\n",

@@ -80,7 +80,8 @@ def test_clocks():
 
 def test_a_new_host_in_a_run_without_the_head_gets_a_warning():
     states = {"w1": {"daemons": ["worker"]}, "w2": {"daemons": []}}
-    assert newcomers({"head": "h"}, states) == [
+    site = {"heads": ["h"], "nodes": {name: {"daemons": ["some"]} for name in ("h", "w1", "w2")}}
+    assert newcomers(site, states) == [
         "h is not in this run; w2 can join only if a run on it has listed them"
     ]
-    assert newcomers({"head": "h"}, states | {"h": {"daemons": []}}) == []
+    assert newcomers(site, states | {"h": {"daemons": []}}) == []

@@ -26,7 +26,7 @@ def test_host_names_alone_make_a_site():
         "w1": {"kinds": ["worker"]},
         "w2": {"kinds": ["worker"]},
     }
-    assert site["nodes"]["w1"]["head"] == {"name": "h", "address": "h", "port": 7460}
+    assert site["nodes"]["w1"]["heads"] == [{"name": "h", "address": "h", "port": 7460}]
     assert site["nodes"]["w1"]["settings"] == {"worker": {}}
     assert site["ca_dir"] == "~/.local/share/roost/ca/h"
 
@@ -34,7 +34,7 @@ def test_host_names_alone_make_a_site():
 def test_one_host_can_be_everything():
     site = planned({group: ["one"] for group in GROUPS})
     assert site["nodes"]["one"]["daemons"] == ["agent", "ce", "head", "portal", "worker"]
-    assert site["nodes"]["one"]["head"]["address"] == "127.0.0.1"
+    assert site["nodes"]["one"]["heads"][0]["address"] == "127.0.0.1"
     assert "users" not in site["members"]["one"]
 
 
@@ -59,7 +59,7 @@ def test_adding_a_worker_changes_no_other_node():
 )
 def test_the_cluster_address(variables, address):
     site = planned(h=variables)
-    assert site["nodes"]["w1"]["head"]["address"] == site["members"]["h"]["address"] == address
+    assert site["nodes"]["w1"]["heads"][0]["address"] == site["members"]["h"]["address"] == address
 
 
 def test_agents_speak_only_for_their_own_users():
@@ -81,10 +81,10 @@ def test_operator_hosts_replace_the_head():
     assert (members["h"]["operators"], members["s"]["operators"]) == (False, True)
 
 
-@pytest.mark.parametrize(("heads", "told"), [([], "it has none"), (["h", "s"], "it has h, s")])
-def test_there_is_exactly_one_head(heads, told):
+@pytest.mark.parametrize(("heads", "told"), [([], "it has none"), (["h", "s", "c"], "it has h, s, c")])
+def test_there_is_one_head_or_two(heads, told):
     assert mistakes(GROUPS | {"roost_head": heads}) == [
-        f"the group roost_head must have exactly one host; {told}"
+        f"the group roost_head must have one host, or two for a standby; {told}"
     ]
 
 

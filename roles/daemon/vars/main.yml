@@ -12,6 +12,9 @@ __roost_read: "{{ [__roost_config] + __roost_also_read.get(__roost_daemon, []) }
 __roost_reloads: "{{ __roost_daemon == 'head' }}"
 # The CE and the portal face outsiders, so each has a key of its own that speaks for no node.
 __roost_key: "{{ __roost_daemon if __roost_daemon in ['ce', 'portal'] else 'node' }}"
+__roost_keys: >-
+  {{ __roost_credentials.values() | list
+     + ([__roost_node.database.password_file] if __roost_reloads and __roost_node.database.password_file is defined else []) }}
 __roost_credentials:
   key: /etc/roost/pki/{{ __roost_key }}.key
   certificate: /etc/roost/pki/{{ __roost_key }}.crt

@@ -40,7 +40,7 @@
     kinds: "{{ __roost_node.kinds }}"
     release: "{{ __roost_site.release }}"
     renew: "{{ __roost_intent | default('site') == 'renew' }}"
-  when: inventory_hostname in __roost_site.rolled_out
+  when: inventory_hostname in __roost_site.rolled_out and __roost_node.kinds | length > 0
 
 - name: Certify the node's keys for other sites
   roost.cluster.site_credentials:

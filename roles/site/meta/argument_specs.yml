@@ -14,11 +14,22 @@ argument_specs:
           accounts.'
       roost_operator_hosts:
         type: list
-        description: 'The hosts on which operators have their rights. Default: the head.'
+        description: 'The hosts on which operators have their rights. Default: the heads.'
       roost_outside_hosts:
         type: dict
         description: 'Other sites'' submit hosts that this site accepts, as NAME: {address:
           HOST, port: N, users: [NAME]}. See docs/sites.md.'
+      roost_postgresql:
+        type: dict
+        description: 'The site''s own PostgreSQL, to keep the queue in, as {hosts: [HOST], user:
+          NAME, ...}. See docs/standby.md.'
+      roost_database_password:
+        type: str
+        description: That user's password. Only the heads get it. Keep it in Ansible Vault.
+        no_log: true
+      roost_database_port:
+        type: int
+        description: 'The port of PostgreSQL on the host in `roost_database`. Default: `5432`.'
       roost_dialect_commands:
         type: str
         description: 'Whether a host with an agent has `condor_submit` and the like in /usr/local/bin:

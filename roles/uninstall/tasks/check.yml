@@ -1,4 +1,10 @@
 ---
+- name: Keep the database for as long as there are heads
+  ansible.builtin.fail:
+    msg: "{{ inventory_hostname }} has the queue. Uninstall the heads in the same run, or add -e roost_force=true."
+  any_errors_fatal: true
+  when: inventory_hostname == __roost_site.database_host and __roost_site.heads is not subset(__roost_target.hosts)
+
 - name: See which daemons run  # noqa: command-instead-of-module
   ansible.builtin.command: systemctl is-active roost-head roost-worker
   register: __roost_active

@@ -6,7 +6,8 @@
   ansible.builtin.find:
     paths: /etc/systemd/system
     patterns: &units
-      [roost-jobs.service, roost-worker.service, roost-ce.service, roost-portal.service, roost-agent.service, roost-head.service]
+      [roost-jobs.service, roost-worker.service, roost-ce.service, roost-portal.service, roost-agent.service, roost-head.service,
+       roost-database.service]
   register: __roost_units
 
 # Jobs go first, so that the worker clears up after them.
@@ -36,7 +37,7 @@
   loop: >-
     {{ __roost_units.files | map(attribute='path')
        + ['/opt/roost', '/etc/roost', '/var/lib/roost/rollout', '/run/roost-job', '/run/roost-scratch',
-          '/var/lib/bdii/gip/provider/roost'] }}
+          '/var/lib/bdii/gip/provider/roost', '/etc/postgresql-common/createcluster.d/roost.conf'] }}
 
 - name: Have systemd forget the units
   ansible.builtin.systemd_service:

@@ -17,3 +17,9 @@
     path: "{{ item }}"
     state: absent
   loop: "{{ ([roost_scratch_dir ~ '/volumes'] if roost_scratch_dir | default(none) else []) + ['/var/lib/roost'] }}"
+
+- name: Delete the database, but leave PostgreSQL's package
+  ansible.builtin.file:
+    path: ~postgres/roost
+    state: absent
+  when: inventory_hostname == __roost_site.database_host

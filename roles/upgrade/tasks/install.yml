@@ -7,6 +7,11 @@
   ansible.builtin.import_role:
     name: roost.cluster.node
 
+- name: Set up the database
+  ansible.builtin.import_role:
+    name: roost.cluster.database
+  when: inventory_hostname == __roost_site.database_host
+
 - name: Set up the head
   ansible.builtin.import_role:
     name: roost.cluster.head

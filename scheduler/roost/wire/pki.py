@@ -124,6 +124,15 @@ def is_current(
     )
 
 
+def revocation_list(ca_key: bytes, ca: bytes, serials: Iterable[str]) -> bytes:
+    """It lasts as long as a CA, since each revocation brings a new one."""
+    since = datetime.now(UTC) - _CLOCK_SKEW
+    revoked = [x509.RevokedCertificateBuilder(int(serial, 16), since).build() for serial in serials]
+    issuer = x509.load_pem_x509_certificate(ca).subject
+    builder = x509.CertificateRevocationListBuilder(issuer, since, since + CA_LIFE, [], revoked)
+    return builder.sign(_private(ca_key), hashes.SHA256()).public_bytes(_PEM)
+
+
 def _builder(
     subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePublicKey, life: timedelta, *, is_ca: bool
 ) -> x509.CertificateBuilder:

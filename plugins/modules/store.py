@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: store
+short_description: Try a head's settings on their database, before the head has them
+description:
+  - Returns whether the database has a C(queue).
+  - With O(move), stops the head, moves its SQLite store there, and installs the settings. If that fails, the head
+    is started again as it was.
+author: The Roost developers
+options:
+  settings: {description: The text of the head's file., type: str, required: true}
+  move: {description: The head has a queue in SQLite., type: bool, required: true}
+"""
+
+import json
+import os
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.layout import CONFIG, CURRENT, UNITS, replace
+
+TRIAL = CONFIG / "head.trial"
+UNIT = "roost-head.service"
+
+
+def store(module: AnsibleModule, *arguments: str) -> tuple[int, str, str]:
+    """As the head's account, which must be able to read the keys."""
+    command = [
+        "runuser",
+        "--user=roost",
+        "--",
+        f"{CURRENT}/bin/roost",
+        "store",
+        *arguments,
+        f"--config={TRIAL}",
+    ]
+    result: tuple[int, str, str] = module.run_command(command, cwd="/")
+    return result
+
+
+def move(module: AnsibleModule) -> None:
+    is_installed = (UNITS / UNIT).exists()
+    if is_installed:
+        module.run_command(["systemctl", "stop", UNIT], check_rc=True)
+    status, _, complaint = store(module, "move")
+    if status:
+        if is_installed:
+            module.run_command(["systemctl", "start", UNIT])
+        module.fail_json(f"The move failed, and the head keeps its settings: {complaint.strip()}")
+    TRIAL.replace(CONFIG / "head.yml")
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {"settings": {"type": "str", "required": True}, "move": {"type": "bool", "required": True}},
+        supports_check_mode=True,
+    )
+    if module.check_mode:  # The database may not exist yet.
+        module.exit_json(changed=module.params["move"], queue=True)
+    os.umask(0o022)
+    replace(TRIAL, module.params["settings"])
+    try:
+        status, output, complaint = store(module, "status", "--json")
+        if status:
+            module.fail_json(f"The head keeps its settings: {complaint.strip()}")
+        if module.params["move"]:
+            move(module)
+        module.exit_json(
+            changed=module.params["move"], queue=module.params["move"] or json.loads(output)["queue"]
+        )
+    finally:
+        TRIAL.unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    main()
