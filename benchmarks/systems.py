@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -54,6 +54,11 @@ def _write_jobs(work: Path, count: int) -> None:
     (work / "one.sub").write_text("executable = true.sh\nqueue\n")
 
 
+def check_isolation(waived: Collection[str]) -> None:
+    if set(waived) - {"pinning"}:  # There are more slots than cores to pin them to.
+        raise SystemExit(f"isolation is not fully on: {waived}")
+
+
 @contextmanager
 def roost(work: Path, slots: int, _count: int, *options: str) -> Iterator[System]:
     folder = work / "pool"
@@ -63,8 +68,7 @@ def roost(work: Path, slots: int, _count: int, *options: str) -> Iterator[System
     subprocess.run([*start, *options], check=True, stdout=subprocess.DEVNULL)
     try:
         (node,) = json.loads(subprocess.check_output([*prefix, _ROOST, "nodes", "--json"]))
-        if set(node["waived"]) - {"pinning"}:  # There are more slots than cores to pin them to.
-            raise SystemExit(f"isolation is not fully on: {node['waived']}")
+        check_isolation(node["waived"])
         yield System(
             prefix,
             prefix,

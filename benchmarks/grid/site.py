@@ -6,7 +6,7 @@ import pwd
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -28,9 +28,15 @@ class Site(NamedTuple):
 
 @contextmanager
 def compute_element(
-    work: Path, *, rules: int = 1, slots: int = 64, users: int = 1, has_host_certificate: bool = False
+    work: Path,
+    *,
+    rules: int = 1,
+    slots: int = 64,
+    users: int = 1,
+    has_host_certificate: bool = False,
+    further: Mapping[str, str] = {},
 ) -> Iterator[Site]:
-    """Only the last of the rules matches."""
+    """Only the last of the rules matches. `further` has variables for the pool."""
     taken = {account.pw_uid for account in pwd.getpwall()}
     first = next(uid for uid in range(59000, 60000) if taken.isdisjoint(range(uid, uid + users)))
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -47,6 +53,7 @@ def compute_element(
         "roost_ce_rules": [{"subject": subject, "pool": _POOL} for subject in subjects],
         "roost_pool_accounts": {_POOL: {"count": users, "first_uid": first}},
         "roost_default_disk": "100MB",
+        **further,
     }
     if has_host_certificate:
         ca.host("localhost", hours=12).save(work / "host.pem", work / "host.key")

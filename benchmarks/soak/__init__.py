@@ -1,0 +1,1 @@
+"""Many real jobs through one pool, to show that no daemon grows or slows."""
