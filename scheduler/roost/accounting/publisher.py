@@ -17,7 +17,9 @@ from msgspec import msgpack
 from roost.accounting import apel
 from roost.accounting.spool import Spool
 from roost.config.publishing import Apel, Detail
+from roost.model.errors import RoostError
 from roost.model.usage import UsageRecord
+from roost.store import damage
 from roost.store.database import Format, open_database
 from roost.wire.usage import AskRecords, Records
 
@@ -25,7 +27,7 @@ FILE = "accounting.db"
 _KEY = "user, vo, vo_group, role, unit, level, nodes, cpus"
 # A restore can take jobs out of the head's history, or have them end again, so the CE keeps what it has published.
 # APEL compares names without regard to case.
-_FORMAT = Format(f"""
+FORMAT = Format(f"""
 CREATE TABLE jobs (
     submission INTEGER, job INTEGER, submitted REAL, month TEXT NOT NULL, ended INTEGER NOT NULL,
     record BLOB NOT NULL, UNIQUE (submission, job, submitted)
@@ -45,6 +47,8 @@ _ADD = f"""
 INSERT INTO summaries VALUES ({"?, " * 9}1, ?10, ?11, ?12, ?12) ON CONFLICT DO UPDATE SET
 jobs = jobs + 1, wall = wall + ?10, cpu = cpu + ?11, earliest = min(earliest, ?12), latest = max(latest, ?12)
 """
+#: Their jobs have all been published, but can no longer be told from new ones.
+_PRUNED = "SELECT month FROM months WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.month = months.month)"
 _record = msgpack.Decoder(UsageRecord).decode
 
 
@@ -64,7 +68,7 @@ def opened(state: Path, settings: Apel, source: apel.Source, machine: str) -> It
     """Waits for any other process that is publishing."""
     with (state / "accounting.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with closing(open_database(state / FILE, _FORMAT)) as database:
+        with closing(open_database(path := state / FILE, FORMAT)) as database, damage.watching(path):
             yield Publisher(database, settings, source, machine)
 
 
@@ -74,6 +78,7 @@ class Publisher:
     ) -> None:
         self._database, self._spool = database, Spool(settings)
         self._detail, self._source, self._machine = settings.send, source, machine
+        self._months_kept = settings.keep_months
         self._release()
 
     def question(self) -> AskRecords:
@@ -83,9 +88,12 @@ class Publisher:
         """Returns how many of its jobs are new."""
         execute = self._database.execute
         fresh: dict[str, list[UsageRecord]] = {}
+        pruned = {month for (month,) in execute(_PRUNED)}
         with self._publishing():
             for record in page.records:
                 ended, month = int(record.ended), month_of(record.ended)
+                if month in pruned:
+                    continue
                 row = record.submission, record.index, record.submitted, month, ended, msgpack.encode(record)
                 if execute("INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
                     used = round(record.wall_seconds), round(record.cpu_seconds)
@@ -115,12 +123,22 @@ class Publisher:
             self._stage(apel.SYNC, counts)
             execute("UPDATE months SET is_due = 0 WHERE is_due")
 
+    def prune(self) -> None:
+        """Call when all is published. Months go by count, so a wrong clock erases next to nothing. Sums stay."""
+        if self._months_kept:
+            old = "SELECT month FROM months ORDER BY month DESC LIMIT -1 OFFSET ?"
+            with self._database as database:
+                database.execute(f"DELETE FROM jobs WHERE month IN ({old})", (self._months_kept,))
+
     def republish(self, start: int, end: int) -> int:
         """The jobs that ended in a span, or the summaries of the months that it touches. Returns how many jobs."""
         execute, count = self._database.execute, 0
-        for month in self.months():
-            if not month_of(start) <= month.name <= month_of(end - 1):
-                continue
+        months = [month for month in self.months() if month_of(start) <= month.name <= month_of(end - 1)]
+        if gone := {name for (name,) in execute(_PRUNED)} & {
+            one.name for one in months if one.detail == "jobs"
+        }:
+            raise RoostError(f"the jobs of {max(gone)} are no longer kept (keep_months in roost_apel)")
+        for month in months:
             with self._publishing():
                 execute("UPDATE months SET is_due = 1 WHERE month = ?", (month.name,))
                 within, values = (

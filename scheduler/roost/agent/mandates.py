@@ -15,6 +15,7 @@ from os.path import join
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec import DecodeError
 from msgspec.structs import replace
 
 from roost.model import template
@@ -23,7 +24,8 @@ from roost.model.errors import RoostError
 from roost.model.graph import Graph
 from roost.model.job import JobId
 from roost.model.spec import JobArray, JobSpec
-from roost.store.mandates import Mandate, MandateStore
+from roost.store import damage
+from roost.store.mandates import FILE, Mandate, MandateStore
 from roost.wire.messages import LogPage
 
 log = logging.getLogger(__name__)
@@ -44,7 +46,10 @@ _UNKNOWN = "unknown"
 class Mandates:
     def __init__(self, host: str, folder: str) -> None:
         self._host = host
-        self._store = MandateStore(Path(folder, "mandates.db"))
+        self._path = Path(folder, FILE)
+        with damage.watching(self._path):
+            self._store = MandateStore(self._path)
+        self._damage: damage.Unusable | None = None
         self._thread = ThreadPoolExecutor(1)
 
     async def grant(self, mandate: Mandate) -> list[JobArray]:
@@ -153,9 +158,16 @@ class Mandates:
         return own
 
     async def _do(self, work: Callable[[MandateStore], T]) -> T:
+        if self._damage:
+            raise RoostError(str(self._damage))
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work, self._store)
-        except (sqlite3.Error, OverflowError) as error:
+            with damage.watching(self._path):
+                return await asyncio.get_running_loop().run_in_executor(self._thread, work, self._store)
+        except damage.Unusable as error:
+            log.error("%s", error)
+            self._damage = error
+            raise
+        except (sqlite3.Error, DecodeError, OverflowError) as error:
             raise RoostError(f"{self._host} cannot keep its record of jobs at other sites: {error}") from None
 
 

@@ -14,7 +14,7 @@ from roost.config.daemons import AgentConfig, Credentials
 from roost.config.places import POOL_SOCKET
 from roost.config.sites import credential_files
 from roost.model.node import Endpoint
-from roost.wire import calls
+from roost.wire import calls, notify
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +80,11 @@ async def keep_running(name: str) -> NoReturn:
             )
             try:
                 log.warning("the agent for the site %s ended with status %d", name, await envoy.wait())
+                if envoy.returncode == notify.HOPELESS:
+                    log.error(
+                        "the site %s is out of reach until that is mended and this agent restarted", name
+                    )
+                    await asyncio.Event().wait()
             finally:
                 with suppress(ProcessLookupError):
                     envoy.terminate()

@@ -43,6 +43,7 @@ def catch_up(config: CeConfig, to: Publisher) -> int:
             page = client.call(to.question(), Records)
             count, is_last = count + to.take(page), page.is_last
     to.close_round()
+    to.prune()
     return count
 
 

@@ -25,9 +25,12 @@ class Follower:
         batch: Batch,
         on_change: Callable[[Activity, range], None],
         on_lost: Callable[[Activity], None],
+        *,
+        publishes: bool = False,
     ) -> None:
         """`on_change` gets the positions of the members that an event is about, if it is not about the whole."""
         self._records, self._batch, self._on_change, self._on_lost = records, batch, on_change, on_lost
+        self._publishes = publishes
         #: While the history of a restored head is read, the jobs that have yet to show up in it.
         self._unseen: set[str] = set()
         #: It is recorded only while no job is unseen, so that a crash has the reading begin again.
@@ -40,7 +43,7 @@ class Follower:
     async def run(self) -> NoReturn:
         trouble = ""
         while True:
-            request = Follow(self._reached, _PATIENCE_SECONDS if self.is_current else 0)
+            request = Follow(self._reached, _PATIENCE_SECONDS if self.is_current else 0, self._publishes)
             try:
                 news = await self._batch.call_as("", request, Followed, patient=True)
                 self._take(news)

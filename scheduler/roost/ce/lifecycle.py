@@ -58,7 +58,9 @@ class Lifecycle:
         self.uploads = Uploads(config.settings, records, sessions)
         self._submitter = Submitter(batch, delegations, sessions)
         self.member, self.changed = records.member, records.changed
-        self._follower = Follower(records, batch, self._heard, self._lost)
+        self._follower = Follower(
+            records, batch, self._heard, self._lost, publishes=bool(config.settings.apel)
+        )
         self._cancellations = Cancellations(batch)
         self._drivers: dict[str, asyncio.Task[None]] = {}
         self._accepting: dict[str, asyncio.Event] = {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from roost.model.errors import Unreachable
+from roost.store import damage
 from roost.store.database import Format, open_database, open_reader
 
 log = logging.getLogger(__name__)
@@ -23,11 +24,12 @@ class Store:
     def __init__(self, path: Path, format: Format) -> None:
         #: To be used directly only before `run`.
         self.database = open_database(path, format)
-        self._reader = open_reader(path)
+        self._path, self._reader = path, open_reader(path)
         self._writing, self._reading = ThreadPoolExecutor(1, "commit"), ThreadPoolExecutor(1, "query")
         self._queued: list[Statement] = []
         self._waiters: list[asyncio.Future[None]] = []
         self._is_committing = False
+        self._damage: damage.Unusable | None = None
         self._work = asyncio.Event()
 
     def close(self) -> None:
@@ -50,12 +52,21 @@ class Store:
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """Sees what has been committed, and waits for nothing else."""
-        return await asyncio.get_running_loop().run_in_executor(self._reading, query, self._reader)
+        try:
+            with damage.watching(self._path):
+                return await asyncio.get_running_loop().run_in_executor(self._reading, query, self._reader)
+        except damage.Unusable as error:
+            self._damage = error
+            self._work.set()
+            raise
 
     async def run(self) -> NoReturn:
+        """Raises Unusable once the store is found to be damaged."""
         while True:
             await self._work.wait()
             self._work.clear()
+            if self._damage:
+                raise self._damage
             statements, waiters, self._queued, self._waiters = self._queued, self._waiters, [], []
             self._is_committing, trouble = bool(statements), ""
             try:
@@ -71,6 +82,6 @@ class Store:
                     waiter.set_exception(Unreachable(trouble)) if trouble else waiter.set_result(None)
 
     def _commit(self, statements: list[Statement]) -> None:
-        with self.database:
+        with damage.watching(self._path), self.database:
             for statement, values in statements:
                 self.database.execute(statement, values)

@@ -48,6 +48,8 @@ def pool(arguments: list[str]) -> int:
     elif os.access(folder.lock, os.R_OK) and folder.supervisor():
         if configured:
             raise RoostError(f"the pool in {folder.path} is running; stop it to change its settings")
+        if folder.refusal.exists():
+            raise RoostError(f"stop the pool in {folder.path}, since {folder.refusal.read_text()}")
         print(f"The pool in {folder.path} is already running.")
     else:
         _start(folder, given.config, given.cpus, given.memory)

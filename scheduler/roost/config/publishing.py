@@ -19,6 +19,8 @@ class Apel(Part, frozen=True, kw_only=True):
     group: str = "root"
     send: Detail = "jobs"
     interval: Duration = Duration(3600)
+    #: How many of the latest months can be published again, job by job. None: all.
+    keep_months: Annotated[int, Meta(ge=3)] | None = None
 
     def __post_init__(self) -> None:
         if not self.interval:

@@ -51,6 +51,9 @@ class Dependencies:
         if not by_index:
             del self._followers[job.submission]
 
+    def is_followed(self, submission: int) -> bool:
+        return submission in self._followers
+
     def stir(self, follower: Follower) -> None:
         """Have it settle at the next `advance`."""
         self._unsettled[follower] = None

@@ -74,7 +74,9 @@ async def watch(engine: Engine, asker: Asker, request: WatchJobs) -> Watched:
 def _watched(asker: Asker, job: JobId | None, after: Bookmark | None, store: QueueStore) -> Watched:
     after = after or ((0, 0.0) if job else _present(store))
     if _bookmark(store, after[0]) != after:
-        raise RoostError("the head has no such event; it is another site's, or the head has been restored")
+        raise RoostError(
+            "the head has no such event; it is older than the history, or another site's, or the head has been restored"
+        )
     if job:
         read = store.events_after(job.submission, after[0], _EVENTS_PER_PAGE)
         reached = (read[-1].number, read[-1].jobs.since) if read else after

@@ -16,7 +16,7 @@ from roost.head.access import Asker
 from roost.head.accounts import Accounts
 from roost.head.engine import Engine
 from roost.model import limits
-from roost.model.errors import NoSuchJob, RoostError
+from roost.model.errors import RoostError
 from roost.model.graph import Graph
 from roost.model.job import JobId, Jobs, Standing, State, Submission
 from roost.model.node import Sharing
@@ -83,7 +83,7 @@ class Intake:
             standings = await self._engine.query(lambda store: {job: store.standing(job) for job in awaited})
             for job, standing in standings.items():
                 if job not in live and standing == Standing():
-                    raise NoSuchJob(f"there is no job {job} to wait for")
+                    raise await queries.missing(self._engine, job, " to wait for")
                 learn(job, standing)
             yield
 

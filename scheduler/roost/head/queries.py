@@ -16,6 +16,7 @@ from roost.model.errors import NoSuchJob
 from roost.model.job import JobId, Jobs, JobView, State, Submission
 from roost.model.node import NodeView, Scope
 from roost.policy.fleet import GPU
+from roost.store import retention
 from roost.wire import calls
 
 _PAGE = 2000
@@ -24,14 +25,22 @@ _EVENTS_SHOWN = 50
 
 
 async def owner_of(engine: Engine, job: JobId) -> str:
-    """Raises NoSuchJob if there has never been such a job."""
+    """Raises NoSuchJob if there has never been such a job, or if it has been pruned."""
     ledger = engine.scheduler.ledger
     if ledger.find(job):
         return ledger.entries[job.submission].submission.owner
-    views = await engine.query(lambda store: store.finished(job, 1))
+    views = await engine.query(
+        lambda store: [] if retention.is_gone(store.reader, job.submission) else store.finished(job, 1)
+    )
     if not views:
-        raise NoSuchJob(f"there is no job {job}")
+        raise await missing(engine, job)
     return views[0].owner
+
+
+async def missing(engine: Engine, job: JobId, purpose: str = "") -> NoSuchJob:
+    is_gone = await engine.query(lambda store: retention.is_gone(store.reader, job.submission))
+    why = "; finished jobs that old have been removed from the history (roost_keep_history)"
+    return NoSuchJob(f"there is no job {job}{purpose}{why * is_gone}")
 
 
 async def check_not_predecessors(engine: Engine, asker: Asker, job: JobId) -> None:

@@ -11,9 +11,9 @@ from roost.core import privacy
 from roost.core.finding import Finder, Step
 from roost.core.jobad import Job, getter
 from roost.core.ledger import Entry
+from roost.head import queries
 from roost.head.access import Asker
 from roost.head.engine import Engine
-from roost.model.errors import NoSuchJob
 from roost.model.job import FINAL, JobId, JobView, State
 from roost.model.search import Place, Search, Summary
 from roost.model.spec import JobArray
@@ -138,7 +138,7 @@ def _first_of_each(finder: Finder, ranges: list[Job], start: Place) -> Iterator[
 async def members(engine: Engine, asker: Asker, request: FindMembers) -> Found:
     number, search, ledger = request.submission, request.search, engine.scheduler.ledger
     if not (whole := await summaries(engine, asker, [number])):
-        raise NoSuchJob(f"there is no job {number}")
+        raise await queries.missing(engine, JobId(number))
     if search is None:
         return Found(whole)
     finder, start, end = _finder(asker, search, each=True), (number, request.start), (number - 1, 0)

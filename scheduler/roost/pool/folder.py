@@ -43,6 +43,11 @@ class PoolFolder:
         return self.path / "pool.lock"
 
     @property
+    def refusal(self) -> Path:
+        """Why a daemon of the running pool is not started again."""
+        return self.path / "logs" / "refusal"
+
+    @property
     def subfolders(self) -> list[Path]:
         private = ("config", "keys", "logs", "keeper", "head", "agent", "worker", "ce", "portal", GATEWAY)
         return [*(self.path / name for name in private), self.commands]

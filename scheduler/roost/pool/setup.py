@@ -15,6 +15,7 @@ from msgspec import structs
 from roost.client.reading import read_file
 from roost.config.daemons import SCHEMAS
 from roost.config.database import Database
+from roost.config.logs import PoolSettings
 from roost.config.mapping import unknown_groups
 from roost.config.parse import convert, parse_with
 from roost.config.portal import PortalSettings
@@ -32,7 +33,7 @@ _PORTS = range(16384, 32768)
 _SETTINGS: dict[str, type[Settings]] = {
     daemon: next(field.type for field in structs.fields(schema) if field.name == "settings")
     for daemon, schema in SCHEMAS.items()
-}
+} | {"pool": PoolSettings}
 
 
 def read_variables(file: str) -> dict[str, Any]:
@@ -114,6 +115,7 @@ def prepare(folder: PoolFolder, variables: dict[str, Any]) -> None:
             "credentials": _issue(folder.path / "keys", GATEWAY, GATEWAY, ("worker",)),
             "settings": _for("worker", variables) | {"roost_forward": forward},
         }
+    folder.config("pool").write_text(yaml.safe_dump(_for("pool", variables)))
     for daemon, own in wiring.items():
         common = {
             "name": name,

@@ -11,11 +11,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from roost.config.logs import PoolSettings
+from roost.config.parse import parse
 from roost.isolation import hierarchy, linux
 from roost.model.errors import RoostError
+from roost.pool import logs
 from roost.pool.control import READY
 from roost.pool.folder import GATEWAY, PoolFolder
-from roost.wire.notify import EVACUATE, LISTENER
+from roost.wire.notify import EVACUATE, HOPELESS, LISTENER
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGCHLD, signal.SIGIO)
 _STOP_SECONDS = 90
@@ -39,6 +42,8 @@ class Supervisor:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
             return print("it is running already")
+        self._folder.refusal.unlink(missing_ok=True)
+        log_size = parse(self._folder.config("pool").read_bytes(), "pool.yml", PoolSettings).log_size
         try:
             self._open_door()
             self._start("keeper", "head")
@@ -52,6 +57,7 @@ class Supervisor:
                 os.write(1, READY.encode())
             os.dup2(2, 1)
             while os.fstat(lock).st_nlink:  # A pool whose folder is removed could never be told to stop.
+                logs.rotate(self._folder.log("pool").parent, log_size)
                 if received := linux.next_signal(_SIGNALS, 5):
                     if received not in (signal.SIGCHLD, signal.SIGIO):
                         break
@@ -93,11 +99,14 @@ class Supervisor:
             for name, listener in listeners.items():
                 while not select.select([listener], [], [], 0.05)[0]:
                     if self._daemons[name].poll() is not None:
-                        last = self._folder.log(name).read_text(errors="replace").strip().rpartition("\n")[2]
-                        raise RoostError(f"its {name} says: {last.rpartition(' ERROR ')[2]}")
+                        raise RoostError(self._last_words(name))
         finally:
             for listener in listeners.values():
                 listener.close()
+
+    def _last_words(self, name: str) -> str:
+        last = self._folder.log(name).read_text(errors="replace").strip().rpartition("\n")[2]
+        return f"its {name} says: {last.rpartition(' ERROR ')[2]}"
 
     def _launch(self, name: str, variables: dict[str, str]) -> None:
         folder = self._folder
@@ -135,6 +144,12 @@ class Supervisor:
             if name == "portal":
                 del self._daemons[name]
                 continue
+            if self._daemons[name].returncode == HOPELESS:
+                del self._daemons[name]
+                print(words := self._last_words(name), flush=True)
+                with suppress(OSError):
+                    self._folder.refusal.write_text(words)
+                continue
             print(
                 f"the {name} ended with status {self._daemons[name].returncode}; starting it again",
                 flush=True,
@@ -145,7 +160,9 @@ class Supervisor:
             except (RoostError, OSError) as error:
                 print(error, flush=True)
                 signal.raise_signal(signal.SIGCHLD)
-        if "keeper" in ended:  # The worker has to find the new keeper's cgroups.
+        if (
+            "keeper" in ended and "worker" in self._daemons
+        ):  # The worker has to find the new keeper's cgroups.
             self._daemons["worker"].terminate()
 
     def _reap(self) -> list[str]:

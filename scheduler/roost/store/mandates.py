@@ -17,7 +17,8 @@ from roost.model.spec import JobArray
 from roost.model.units import format_size
 from roost.store.database import Format, open_database
 
-_FORMAT = Format("""
+FILE = "mandates.db"
+FORMAT = Format("""
     CREATE TABLE mandates (
         name TEXT PRIMARY KEY, account TEXT NOT NULL, id INTEGER NOT NULL, ended REAL, record BLOB NOT NULL
     );
@@ -48,7 +49,7 @@ class MandateStore:
     """For one thread at a time. A mandate's id is that of its submission, or zero until that is known."""
 
     def __init__(self, path: Path) -> None:
-        self._database = open_database(path, _FORMAT)
+        self._database = open_database(path, FORMAT)
         self._read = lru_cache(64)(self._decode)
         self._used = Counter[str]()
         self._count()

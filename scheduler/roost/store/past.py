@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 from msgspec import msgpack
@@ -32,10 +33,13 @@ def recent(reader: Connection, since: float, owners: Sequence[str], start: int, 
 
     def ended(position: int) -> float:
         query = "SELECT record FROM history WHERE position >= ? ORDER BY position LIMIT 1"
-        return _view(reader.execute(query, (position,)).fetchone()[0]).jobs.since
+        return next((_view(record).jobs.since for (record,) in reader.execute(query, (position,))), inf)
 
     (last,) = reader.execute("SELECT coalesce(max(position), -1) FROM history").fetchone()
     position = bisect_left(range(last + 1), since, key=ended)
+    # The sum keeps the planner from going through the whole history by id.
+    query = "SELECT coalesce(min(submission + 0), ?1) FROM history WHERE position >= ?2"
+    start = start if start > 1 else reader.execute(query, (1 << 62, position)).fetchone()[0]
     whose = f"AND owner IN ({marks(owners)})" if owners else ""
     query = (
         "SELECT DISTINCT submission FROM history INDEXED BY history_by_submission"

@@ -17,8 +17,12 @@ Place: TypeAlias = "Path | Schema"
 
 def writer(place: Place, format: Format) -> Connection:
     """Creates the store if there is none. One of a newer format, or another program's, is left untouched."""
-    return SqliteConnection(open_database(place, format)) if isinstance(place, Path) else place.writer(format)
+    return (
+        SqliteConnection(open_database(place, format), place)
+        if isinstance(place, Path)
+        else place.writer(format)
+    )
 
 
 def reader(place: Place) -> Connection:
-    return SqliteConnection(open_reader(place)) if isinstance(place, Path) else place.reader()
+    return SqliteConnection(open_reader(place), place) if isinstance(place, Path) else place.reader()

@@ -12,7 +12,8 @@ from typing import Any, Protocol, TypeVar
 
 from roost.config.database import Database
 from roost.model.errors import RoostError
-from roost.store.database import Format, check_version
+from roost.store.damage import Unusable, damaged
+from roost.store.database import Format
 from roost.store.session import Disconnected, Session
 from roost.store.sql import Batch, Connection, Rows, StoreError, Unavailable, Values, run_script
 
@@ -115,7 +116,9 @@ class Server:
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise RoostError(f"{self} has the encoding {encoding}, and Roost needs UTF8")
         for (table,) in connection.execute(_FOREIGN):
-            raise RoostError(f"{self} was not written by Roost: it has the table {table}")
+            raise Unusable(
+                self, f"was not written by Roost: it has the table {table}", "Name an empty database"
+            )
         return "" if fsync == "on" else "its server has fsync off, so a crash of that host can lose jobs"
 
 
@@ -152,8 +155,11 @@ class Schema:
             return 0
         (found,) = connection.execute(f"SELECT max(version) FROM {self.name}.roost_format").fetchone()
         if found is None:
-            raise RoostError(f"{self} is damaged: it does not say what format it has")
-        return check_version(self, found, format)
+            raise damaged(self, "it does not say what format it has")
+        format.check(self, found)
+        tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = ?", (self.name,))
+        format.check_tables(self, found, {name for (name,) in tables})
+        return int(found)
 
     def create(self, connection: Connection, format: Format) -> None:
         """Within a transaction. Of two that try at once, the second does nothing."""

@@ -19,7 +19,7 @@ from roost.model.mail import Interest, Letter
 from roost.model.node import Machine, Pause, Reservation, Scope
 from roost.model.query import Selection
 from roost.model.spec import JobArray, JobSpec
-from roost.store import catalogue, graphs, leases, places, rollups
+from roost.store import audit, catalogue, graphs, leases, migrations, places, retention, rollups
 from roost.store.database import Format
 from roost.store.sql import Batch, Connection
 
@@ -63,7 +63,12 @@ CREATE TABLE site (seal_key BLOB NOT NULL, ids_from INTEGER NOT NULL);
 INSERT INTO site VALUES (randomblob(32), 0);
 """
 FILE = "queue.db"
-FORMAT = Format(_SCHEMA + graphs.SCHEMA + leases.SCHEMA + rollups.SCHEMA + catalogue.SCHEMA, oldest=7)
+FORMAT = Format(
+    _SCHEMA + "".join(part.SCHEMA for part in (graphs, leases, rollups, catalogue, audit, retention)),
+    migrations.QUEUE,
+    migrations.OLDEST,
+    lambda old, new: audit.by_hand("migrate", f"format {old} to {new}"),
+)
 
 #: A finished range: its position in the history, its submission, its array and that array's first index.
 Ended = tuple[int, Submission, JobArray, int, Jobs]
@@ -179,6 +184,8 @@ class QueueStore:
 
     def standing(self, job: JobId) -> Standing:
         """Of those jobs under the id that have finished."""
+        if retention.is_gone(self._reader, job.submission):
+            return Standing()
         if State.COMPLETED in (tally := self.tally(job)):
             return Standing(started=True, failed=len(tally) > 1)
         return Standing(any(view.jobs.starts for view in self.finished(job, _END)), bool(tally))

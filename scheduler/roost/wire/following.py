@@ -22,6 +22,8 @@ class Follow(Message):
     #: None starts at the present.
     after: Bookmark | None
     patience: Patience = 0
+    #: The caller also reads its jobs' usage records, so the head must keep them until it has.
+    publishes: bool = False
 
 
 class Followed(Message):

@@ -6,6 +6,8 @@ import socket
 
 #: To a worker: stop every job, clean up and exit. SIGTERM leaves the jobs running.
 EVACUATE = signal.SIGUSR1
+#: A daemon's exit status when starting it again cannot help. It is EX_CONFIG.
+HOPELESS = 78
 #: The variable with the descriptor of a socket that is listening already.
 LISTENER = "ROOST_LISTENER"
 
