@@ -57,10 +57,11 @@ class Intake:
         if not asker.is_ce and any(array.spec.grid for array in request.arrays):
             raise RoostError("only a compute element may say that a job is a grid user's")
         awaited = {JobId(d.submission, d.index) for array in request.arrays for d in array.spec.after}
-        if not awaited:
-            return await self._submit(asker, sharing, request, graph)
-        async with self._awaiting(awaited):
-            return await self._submit(asker, sharing, request, graph)
+        with self._engine.clock.steady():
+            if not awaited:
+                return await self._submit(asker, sharing, request, graph)
+            async with self._awaiting(awaited):
+                return await self._submit(asker, sharing, request, graph)
 
     async def depend(self, asker: Asker, request: calls.Depend) -> calls.Done:
         job = JobId(request.submission)
@@ -70,7 +71,7 @@ class Intake:
         async with self._awaiting({JobId(d.submission, d.index) for d in request.after}):
             if not (entry := self._scheduler.ledger.entries.get(job.submission)):
                 raise RoostError(f"job {job} has finished")
-            self._scheduler.dependencies.alter(entry, request.after, time.time())
+            self._scheduler.dependencies.alter(entry, request.after, self._engine.clock.now())
         return calls.Done()
 
     @asynccontextmanager
@@ -103,7 +104,7 @@ class Intake:
             self._id_for(caller.user, request),
             caller.user,
             asker.host,
-            time.time(),
+            self._engine.clock.now(),
             request.arrays,
             caller.through or caller.user,
             sharing.domain,
@@ -144,7 +145,7 @@ class Intake:
             return ""
         entry = ledger.entries[job.submission]
         caller = None if asker.is_operator else asker.caller
-        steps = vetting.vet_release(self._scheduler.moves, entry, held, caller, time.time())
+        steps = vetting.vet_release(self._scheduler.moves, entry, held, caller, self._engine.clock.now())
         return await self._vet(entry, steps, [jobs for jobs in held if not entry.template(jobs).local])
 
     async def _vet(self, entry: Entry, steps: Iterator[str], ranges: list[Jobs]) -> str:
