@@ -1,8 +1,10 @@
 """The desk of an operator with two heads: faults to cause, and witnesses that do not take a head's word."""
 
 import json
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 
 import yaml
 from lab import containers
@@ -20,23 +22,24 @@ until [ -e enough ]; do
 done
 touch over
 """
-#: Every commit of a head's updates that table. The database itself then notes who made it, and when.
+#: Every commit of a head's updates that table. The database's own log then says who made it, and when.
 _WITNESS = """
-CREATE TABLE public.writes (at timestamptz, term bigint, writer inet);
-GRANT INSERT ON public.writes TO roost;
 CREATE FUNCTION public.note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    INSERT INTO public.writes VALUES (clock_timestamp(), NEW.term, inet_client_addr());
+    RAISE LOG 'commit % % %', NEW.term, host(inet_client_addr()), extract(epoch FROM clock_timestamp());
     RETURN NEW;
 END $$;
 CREATE CONSTRAINT TRIGGER note AFTER INSERT OR UPDATE ON roost_heads.commits
 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION public.note();
 """
-_REIGNS = """
-SELECT coalesce(json_agg(reign ORDER BY first), '[]') FROM (
-    SELECT term, host(writer) AS address, extract(epoch FROM min(at)) AS first, extract(epoch FROM max(at)) AS last
-    FROM public.writes GROUP BY term, writer
-) reign
-"""
+
+
+@dataclass
+class Reign:
+    """Commits that follow each other, from one address in one term."""
+
+    term: int
+    address: str
+    first: float
 
 
 @dataclass
@@ -107,12 +110,21 @@ class Pair(Desk):
 
     @contextmanager
     def witnessed(self):
-        """Yields a function that lists each term's writers, with their first and last commits."""
+        """Yields a function that lists the reigns so far."""
+        since = time.time()
+
+        def reigns():
+            log = f"journalctl --sync; journalctl -u roost-database -o cat --since @{since} | grep 'LOG:  commit '"
+            commits = [line.split()[-3:] for line in self.site.on(DB).check_output(log).splitlines()]
+            commits.sort(key=lambda commit: float(commit[2]))
+            runs = groupby(commits, lambda commit: commit[:2])
+            return [Reign(int(term), address, float(next(run)[2])) for (term, address), run in runs]
+
         self.sql(_WITNESS)
         try:
-            yield lambda: json.loads(self.sql(_REIGNS))
+            yield reigns
         finally:
-            self.sql("DROP FUNCTION public.note CASCADE; DROP TABLE public.writes")
+            self.sql("DROP FUNCTION public.note CASCADE")
 
     @contextmanager
     def cut(self, host, *, incoming=None, outgoing=None):

@@ -90,20 +90,18 @@ def test_the_standby_takes_over_and_there_are_never_two_leaders(desk, capsys):
                 began = time.time()
                 strike()
                 back = streams[CE].first_after(time.time())
-                assert reigns()[-1]["address"] == desk.address(new), name
+                assert reigns()[-1].address == desk.address(new), name
                 desk.site.folder().output("roost run -- true")
                 if name == "cut off from everything":  # Its own user can reach no other head.
                     assert all(
-                        receipt.answered < reigns()[-1]["first"] for receipt in streams[old].receipts()[-1:]
+                        receipt.answered < reigns()[-1].first for receipt in streams[old].receipts()[-1:]
                     )
             with capsys.disabled():
                 print(f"\n{name}: submissions worked again after {back.answered - began:.1f} s", end="")
             streams[old].first_after(time.time())
         terms = reigns()
     assert len(terms) > len(faults(desk))
-    for earlier, later in pairwise(terms):
-        assert earlier["term"] < later["term"]
-        assert earlier["last"] < later["first"]
+    assert all(earlier.term < later.term for earlier, later in pairwise(terms)), terms
     results = {host: stream.finish() for host, stream in streams.items()}
     for ids, ran, _ in results.values():
         assert sorted(ran) == sorted(f"{id}.0" for id in ids)

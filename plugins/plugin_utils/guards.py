@@ -58,8 +58,8 @@ def may_start_empty(
 def _changes_of_store(site: Mapping[str, Any], states: Mapping[str, State], intent: str) -> Iterator[str]:
     if intent == "move_store" and not site["has_database"]:
         yield "The inventory names no PostgreSQL. Give roost_postgresql, or a host in the group roost_database."
-    for name, state in states.items():
-        if site["has_database"] and _is_in_sqlite(site, name, state):
+    for name, state in _of_heads(site, states).items():
+        if site["has_database"] and state["queue"]:
             if name not in site["heads"]:
                 yield f"{name} has the queue, in SQLite. Keep it in roost_head until move_store.yml has run."
             elif intent != "move_store":
@@ -77,13 +77,15 @@ def _without_queue(site: Mapping[str, Any], states: Mapping[str, State]) -> list
         head = states.get(site["head"])
         return [site["head"]] if head and not (head["queue"] or head["uses_database"]) else []
     server = states.get(site["database_host"])
-    is_in_sqlite = any(_is_in_sqlite(site, name, state) for name, state in states.items())
+    is_in_sqlite = any(state["queue"] for state in _of_heads(site, states).values())
     return [site["database_host"]] if server and not (server["database_data"] or is_in_sqlite) else []
 
 
-def _is_in_sqlite(site: Mapping[str, Any], name: str, state: State) -> bool:
-    """A host that was a head once may have a queue left over."""
-    return bool(state["queue"]) and (name in site["heads"] or "head" in state["daemons"])
+def _of_heads(site: Mapping[str, Any], states: Mapping[str, State]) -> dict[str, State]:
+    """Those that are one, or are to be. A host that was one once may have a store left over."""
+    return {
+        name: state for name, state in states.items() if name in site["heads"] or "head" in state["daemons"]
+    }
 
 
 def _link(state: State, path: object) -> str | None:
