@@ -19,7 +19,7 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
+.PHONY: soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -91,6 +91,10 @@ guards: venv ## Each test of the threat model fails once its guard is removed
 bench: venv ## The benchmarks
 	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs
 	$(AS_ROOT) $(BIN)/python -m benchmarks
+
+soak: venv ## 500,000 real jobs through a pool, whose daemons must stay level
+	@$(INSTALL) e2fsprogs
+	$(AS_ROOT) $(BIN)/python -m benchmarks.soak $(OPTIONS)
 
 bench-htcondor: venv ## HTCondor's commands and DAGs, beside the real ones
 	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs

@@ -17,8 +17,10 @@ from roost.config.daemons import DaemonConfig
 from roost.config.parse import parse
 from roost.model.errors import RoostError
 from roost.model.text import printable
-from roost.store.database import lock_folder
+from roost.store.damage import Unusable
+from roost.store.database import lock_folder, migrate_at_once
 from roost.wire.frames import expect_bulk
+from roost.wire.notify import HOPELESS
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +71,12 @@ def run(
             raise RoostError("give the configuration file as the only argument")
         config = read_config(sys.argv[1], schema)
         lock_folder(Path(state_dir(config)))
+        if config.pool_owner:
+            migrate_at_once()
         uvloop.run(_until_terminated(serve(config)))
+    except Unusable as error:
+        log.error("%s", error)
+        os._exit(HOPELESS)  # Closing a store would write to it.
     except RoostError as error:
         log.error("%s", error)
         sys.exit(1)

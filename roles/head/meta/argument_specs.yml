@@ -91,6 +91,12 @@ argument_specs:
       roost_max_token_lifetime:
         type: raw
         description: 'The longest that a token for the HTTP API may last. Default: `366d`.'
+      roost_keep_history:
+        type: raw
+        description: 'How long finished jobs stay in the history. Default: for ever. See docs/stored-data.md.'
+      roost_keep_audit:
+        type: raw
+        description: 'How long the record of administrative actions is kept. Default: for ever.'
       roost_ce_tags:
         type: list
         description: Software tags that the site publishes besides its runtime environments,

@@ -36,6 +36,7 @@ COMMANDS = {
     "pause": ("operate", "pause", "start no more jobs of a user or a queue, or on the site (operators)"),
     "resume": ("operate", "resume", "undo a drain or a pause (operators)"),
     "wake": ("operate", "wake", "start elastic workers, and keep them on for a while (operators)"),
+    "audit": ("audit", "audit", "list who has done what to the site and to others' jobs (operators)"),
     "ce": ("ce", "main", "map a grid user, list the leases of pool accounts, or publish to the grid"),
     "simulate": ("simulate", "simulate", "replay a workload against an inventory, or compare two"),
     "verify": ("verify", "verify", "prove each limit with real jobs on the workers (operators)"),

@@ -93,10 +93,18 @@ class HeadSettings(PolicySettings, frozen=True):
     max_token_lifetime: Annotated[Duration, doc("The longest that a token for the HTTP API may last.")] = (
         Duration(366 * 86400)
     )
+    keep_history: Annotated[
+        Duration | None,
+        doc("How long finished jobs stay in the history. Default: for ever. See docs/stored-data.md."),
+    ] = None
+    keep_audit: Annotated[
+        Duration | None, doc("How long the record of administrative actions is kept. Default: for ever.")
+    ] = None
     ce_tags: Tags = ()
 
     def __post_init__(self) -> None:
         refuse_zero(self, "lease", "session_lifetime", "max_token_lifetime")
+        refuse_zero(self, "keep_history", "keep_audit")
         if (when := NOTIFICATIONS.get(self.default_notification.lower())) is None:
             raise ValueError(f"roost_default_notification must be one of {', '.join(NOTIFICATIONS)}")
         if when and not self.mail:

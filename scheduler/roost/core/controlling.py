@@ -36,7 +36,6 @@ class Controller:
         self._feasible: vetting.Seen = set()
         #: Why some of the released jobs cannot run on any worker that the site has now.
         self.warning = ""
-        self.owners: set[str] = set()
 
     def steps(self, selector: Selector, tally: Tally, now: float) -> Iterator[None]:
         """Between them, anything may happen to the queue."""
@@ -51,7 +50,6 @@ class Controller:
                         tally.unfit += stop - first
                     else:
                         self._change(job.jobs, first, stop, tally, now)
-                        self.owners.add(job.submission.owner)
                 yield
 
     def _applies(self, jobs: Jobs) -> bool:

@@ -1,7 +1,6 @@
 """Answers requests to cancel, hold, release or evict jobs, in turns with placement."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,8 +19,6 @@ from roost.model.job import JobId, State, Submission
 from roost.model.query import Selection
 from roost.store.queue import QueueStore
 from roost.wire import calls
-
-log = logging.getLogger(__name__)
 
 #: How long a release waits for jobs that are still stopping to be held, so that the hold is on record.
 _STOPPING_SECONDS = 2
@@ -66,9 +63,6 @@ async def control(
         for selection, tally in zip(selections, tallies, strict=True):
             if tally == Tally():
                 await _count_gone(engine, asker, selection, tally)
-    if others := ", ".join(sorted(controller.owners - {user})):
-        named = " ".join(str(job) for selection in selections[:10] for job in selection.ids[:10]) or "jobs"
-        log.info("operator %s on %s: %s %s of %s", user, asker.host, command.verb, named, others)
     return calls.Tallies(tallies, controller.warning, queue_is_empty and not earlier)
 
 

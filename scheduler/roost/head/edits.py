@@ -1,7 +1,6 @@
 """Answers a request to edit jobs, once the workers of the running ones have had their say."""
 
 import asyncio
-import logging
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -18,8 +17,6 @@ from roost.model.errors import RoostError
 from roost.model.node import Sharing
 from roost.wire import calls
 
-log = logging.getLogger(__name__)
-
 _PATIENCE = 20
 
 
@@ -31,9 +28,6 @@ async def edit(engine: Engine, asker: Asker, request: calls.EditJobs) -> calls.E
     editor = engine.scheduler.editor(request.edit, asker.caller, is_operator=asker.is_operator)
     await engine.change_in_turns(editor.steps(request.job, request.constraint, engine.clock.now()))
     result = editor.result
-    if asker.is_operator and result.changed:
-        chosen = " ".join(filter(None, (str(request.job or ""), request.constraint)))
-        log.info("operator %s on %s: edit %s: %s", asker.caller.user, asker.host, chosen, request.edit.given)
     return await _answer(engine, result)
 
 
@@ -55,10 +49,6 @@ async def set_attributes(
         token=request.token,
     )
     await engine.change_in_turns(editor.steps_in(selection, engine.clock.now()))
-    if asker.is_operator and editor.result.changed:
-        log.info(
-            "operator %s on %s: edit %r: %r", asker.caller.user, asker.host, selection, request.assignments
-        )
     return replace(await _answer(engine, editor.result), notes=list(make.notes))
 
 

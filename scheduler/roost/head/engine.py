@@ -26,10 +26,10 @@ from roost.model.job import State
 from roost.model.node import Endpoint
 from roost.model.orders import Start
 from roost.model.readings import DELAY_BOUNDS, Histogram, Pace
-from roost.store import leases
+from roost.store import damage, leases
 from roost.store.changes import prepare
 from roost.store.queue import FILE, QueueStore
-from roost.store.sql import StoreError, Unavailable
+from roost.store.sql import Batch, Unavailable
 from roost.wire import pacing
 from roost.wire.link import Link
 from roost.wire.messages import Whereabouts
@@ -65,14 +65,10 @@ class Engine:
         self.config, self.tenure = config, tenure
         path = tenure.home / FILE
         self.store = QueueStore(path)
-        try:
+        with damage.loading(path):
             self._seal_key = self.store.seal_key()
             self.scheduler = Scheduler(config.settings, self.store.load())
             self.leases = Leases(self.scheduler, leases.load(self.store.reader))
-        except Unavailable:
-            raise
-        except (StoreError, DecodeError) as error:
-            raise RoostError(f"{path} is damaged: {error}") from None
         self.clock = Clock()
         if (ahead := redating.latest(self.scheduler.moves) - self.clock.now()) > 1:
             self._move_times(-ahead)
@@ -89,9 +85,13 @@ class Engine:
         self.trouble = ""
         self.on_trouble: Callable[[], None] = lambda: None
         #: May add to the changes that are about to be committed.
-        self.before_commit: Callable[[Changes], None] = lambda _: None
+        self.before_commit: list[Callable[[Changes], None]] = []
         #: Why mail cannot be sent, while it cannot.
         self.mail_trouble = ""
+        #: What is wrong with the history, once that has been noticed.
+        self.history_trouble = ""
+        self._further: Batch = []
+        self._damage: damage.Unusable | None = None
         self.pace = Pace(Histogram.empty(DELAY_BOUNDS), Histogram.empty(DELAY_BOUNDS))
         self._writer = ThreadPoolExecutor(1, "commit")
         self._reader = ThreadPoolExecutor(1, "query")
@@ -116,6 +116,16 @@ class Engine:
     def wake(self) -> None:
         """Call after changing the scheduler."""
         self._work.set()
+
+    def write(self, batch: Batch) -> None:
+        """In the next commit, after the scheduler's changes."""
+        self._further += batch
+        self.wake()
+
+    def give_up(self, error: damage.Unusable) -> None:
+        """Writing to a damaged store could make it worse, so `run` raises this instead."""
+        self._damage = error
+        self.wake()
 
     async def committed(self) -> None:
         """Returns once everything that has happened so far is on disk."""
@@ -145,7 +155,17 @@ class Engine:
         """Read the store, with everything so far in it, without holding up the event loop."""
         await self.committed()
         async with pacing.one_at_a_time("query"):
-            return await asyncio.get_running_loop().run_in_executor(self._reader, read, self.store)
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._reader, read, self.store)
+            except damage.Unusable as error:
+                self.give_up(error)
+                raise
+            except DecodeError as error:
+                trouble = f"a stored record cannot be read ({error}); see docs/stored-data.md"
+                if not self.history_trouble:
+                    log.error("%s: %s", self.tenure.home / FILE, trouble)
+                self.history_trouble = trouble
+                raise RoostError(trouble) from None
 
     @contextmanager
     def watching(self, subject: int | str) -> Iterator[asyncio.Future[None]]:
@@ -181,6 +201,8 @@ class Engine:
         while True:
             await self._work.wait()
             self._work.clear()
+            if self._damage:
+                raise self._damage
             if step := self.clock.follow():
                 self._move_times(step)
             began, now = time.monotonic(), self.clock.now()
@@ -198,11 +220,13 @@ class Engine:
                 if isinstance(order, Start):
                     self.leases.note_start(order.owner, node)
             changes = self.scheduler.ledger.take_changes()
-            self.before_commit(changes)
+            for add in self.before_commit:
+                add(changes)
             done, self._next_commit = self._next_commit, asyncio.Event()
-            if changes:
+            further, self._further = self._further, []
+            if changes or further:
                 began = time.monotonic()
-                await self._commit(changes)
+                await self._commit(changes, further)
                 self.pace.commits.add(time.monotonic() - began)
             elif self._work.is_set():
                 await asyncio.sleep(0)
@@ -258,8 +282,8 @@ class Engine:
             raise error
         self.wake()
 
-    async def _commit(self, changes: Changes) -> None:
-        batch = prepare(changes) + rollups.prepare(changes.finished)
+    async def _commit(self, changes: Changes, further: Batch) -> None:
+        batch = prepare(changes) + rollups.prepare(changes.finished) + further
         while True:
             try:
                 await asyncio.get_running_loop().run_in_executor(self._writer, self.store.commit, batch)

@@ -45,7 +45,7 @@ class Mailer:
         self._work = asyncio.Event()
         for id, interest in self._interests.items():
             self._schedule(id, interest, time.time())
-        engine.before_commit = self._notice
+        engine.before_commit.append(self._notice)
 
     async def run(self) -> NoReturn:
         while True:

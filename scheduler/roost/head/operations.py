@@ -1,6 +1,5 @@
 """What operators do in an incident, and what is wrong with the site."""
 
-import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -10,14 +9,12 @@ from msgspec.structs import replace
 from roost.core.power import Power
 from roost.head.access import Asker
 from roost.head.engine import Engine
-from roost.model.errors import RoostError, did_you_mean
+from roost.model.errors import Denied, RoostError, did_you_mean
 from roost.model.job import State
 from roost.model.node import Pause, Scope
 from roost.model.spec import TESTER, JobArray
 from roost.model.units import format_duration
 from roost.wire import calls
-
-log = logging.getLogger(__name__)
 
 _DAY = 86400
 #: A rollout renews certificates long before this.
@@ -41,14 +38,6 @@ def pause(engine: Engine, asker: Asker, request: calls.SetPause) -> calls.Done:
         else Pause(request.reason, user, now, deadline, request.kill, request.until_empty),
         now,
     )
-    log.info(
-        "operator %s on %s: %s %s %s",
-        user,
-        asker.host,
-        "resume" if request.lift else "pause",
-        scope,
-        request.reason,
-    )
     return calls.Done()
 
 
@@ -58,7 +47,6 @@ def reserve(engine: Engine, asker: Asker, request: calls.SetReservation) -> call
     engine.scheduler.calendar.set(
         request.name, new and replace(new, by=user), time.time(), force=request.force
     )
-    log.info("operator %s on %s: %s %s", user, asker.host, "reserve" if new else "unreserve", request.name)
     return calls.Done()
 
 
@@ -71,14 +59,13 @@ def wake(power: Power, asker: Asker, request: calls.Wake) -> calls.Done:
         switches[name].awake_until = time.time() + request.seconds
         if switches[name].phase == "off":
             switches[name].retry_at = 0
-    log.info("operator %s on %s: wake %s", asker.caller.user, asker.host, " ".join(request.nodes))
     return calls.Done()
 
 
 def check_tests(engine: Engine, asker: Asker, arrays: list[JobArray]) -> None:
     """Test jobs pass every queue and limit."""
     if not asker.may_test or not (asker.may_submit or asker.caller.user == TESTER):
-        raise RoostError("only an operator may test workers; see roost_operators and roost_operator_hosts")
+        raise Denied("only an operator may test workers; see roost_operators and roost_operator_hosts")
     for array in arrays:
         if array.spec.test_node not in engine.workers:
             raise RoostError(f"the worker {array.spec.test_node!r} is absent, so it cannot be tested")
@@ -118,6 +105,8 @@ def beyond_workers(engine: Engine) -> Iterator[tuple[str, str]]:
     yield from _reservations(engine)
     yield from _certificates(engine)
     yield from engine.leases.problems()
+    if engine.history_trouble:
+        yield "history", engine.history_trouble
     if engine.mail_trouble:
         yield "mail", engine.mail_trouble
 

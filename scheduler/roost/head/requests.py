@@ -24,19 +24,22 @@ from roost.head import (
 )
 from roost.head.access import Asker, identify
 from roost.head.accounts import Accounts
+from roost.head.auditing import Auditor
 from roost.head.conducting import Conducting
 from roost.head.engine import Engine
+from roost.head.housekeeping import Housekeeper
 from roost.head.intake import Intake
 from roost.head.leasing import Leasing
 from roost.head.members import Members
 from roost.head.passes import Passes
 from roost.head.surveys import Surveys
 from roost.model.control import Command
-from roost.model.errors import RoostError, Unreachable
+from roost.model.errors import Denied, RoostError, Unreachable
 from roost.model.job import JobId, State
 from roost.model.node import Sharing
 from roost.model.query import Selection
 from roost.wire import calls, passes
+from roost.wire.audit import ListDeeds
 from roost.wire.calls import Message, Refusal
 from roost.wire.checkpoints import AskCheckpoints
 from roost.wire.errands import ArrangeErrand
@@ -92,6 +95,7 @@ _decode = msgpack.Decoder(
     | Follow
     | WatchJobs
     | ListKept
+    | ListDeeds
     | TakeLease
     | SettleLeases
     | ListLeases
@@ -125,6 +129,7 @@ class Requests:
         self._surveys = Surveys(engine)
         self.watching = watching.Watching(engine, self._power)
         self._passes = Passes(engine)
+        self.auditor, self.housekeeper = Auditor(engine), Housekeeper(engine)
         self._pacer = Pacer()
         self._impatient: set[asyncio.Timeout] = set()
         engine.on_trouble = self._give_up
@@ -233,6 +238,10 @@ class Requests:
         return calls.Attached(reach.node)
 
     async def _for_person(self, asker: Asker, sharing: Sharing, request: Message) -> Message:
+        self.housekeeper.heard(asker, request)
+        return await self.auditor.watch(asker, request, lambda: self._serve(asker, sharing, request))
+
+    async def _serve(self, asker: Asker, sharing: Sharing, request: Message) -> Message:
         engine = self._engine
         if isinstance(request, Follow):  # A CE's own account is none of those that its host speaks for.
             return await following.follow(engine, asker, request)
@@ -266,6 +275,8 @@ class Requests:
                 reason = f"{request.command.reason} (by user {asker.caller.user})".lstrip()
                 command = replace(request.command, reason=reason)
                 return await controls.control(engine, asker, command, request.selections, request.token)
+            case ListDeeds():
+                return await self.auditor.listing(asker, request)
             case ListKept():
                 return KeptList(scratch.kept_for(engine, asker, request.job))
             case Connect() if request.purpose in PURPOSES:
@@ -366,7 +377,7 @@ class Requests:
         engine, job = self._engine, request.job
         asker.check_control(owner := await queries.owner_of(engine, job), job)
         if owner != asker.caller.user and request.purpose not in ("stdout", "stderr", "tail"):
-            raise RoostError(f"only {owner} may enter job {job}, or read its files")
+            raise Denied(f"only {owner} may enter job {job}, or read its files")
         while True:
             found = self._scheduler.ledger.find(job)
             if not found or not (request.purpose == "console" and found[0].state is State.WAITING):

@@ -23,6 +23,8 @@ from roost.head.requests import Requests
 from roost.head.tenure import FencedStream, Tenure, tenure_of
 from roost.model.errors import RoostError
 from roost.model.node import Kind
+from roost.store import damage
+from roost.store.queue import FILE
 from roost.wire import frames, tls
 from roost.wire.calls import Refusal
 from roost.wire.checkpoints import Checkpointed
@@ -116,7 +118,9 @@ async def _lead(config: HeadConfig, tenure: Tenure, lobby: Lobby, stack: ExitSta
         engine = stack.enter_context(closing(Engine(config, tenure)))
         gc.freeze()
     sys.setswitchinterval(0.001)  # A commit waits this long for the interpreter after each row.
-    server, mailer = Server(engine), Mailer(engine)
+    with damage.loading(tenure.home / FILE):
+        server, mailer = Server(engine), Mailer(engine)
+    server.auditor.started(tenure.heads.term)
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, server.reload)
     lobby.open(tenure.heads.term, server.accept, tenure.confirm)
     log.info(
@@ -129,6 +133,7 @@ async def _lead(config: HeadConfig, tenure: Tenure, lobby: Lobby, stack: ExitSta
         engine.keep_watch(),
         mailer.run(),
         server.recorder.run(),
+        server.housekeeper.run(),
         server.members.switchboard.run(),
     )
     tasks = [asyncio.create_task(duty) for duty in duties]
@@ -143,6 +148,7 @@ class Server:
         self.members = Members(engine)
         self._requests = Requests(engine, self.members)
         self.recorder = self._requests.watching.recorder
+        self.auditor, self.housekeeper = self._requests.auditor, self._requests.housekeeper
         self._sessions: dict[Link, tuple[Kind, str]] = {}
         #: How many sessions each serial number has.
         self.certificates: Counter[str] = Counter()
@@ -155,7 +161,9 @@ class Server:
             self.members.read_revoked(config)
         except RoostError as error:
             log.error("keeping the old configuration: %s", error)
+            self.auditor.not_reloaded(error)
             return
+        self.auditor.reloaded(self._engine.config, config)
         with _collector_paused():
             self._engine.configure(config)
         self._engine.wake()
