@@ -13,6 +13,10 @@ from roost.model.job import Submission
 from roost.policy.rules import Rules
 from roost.wire import calls
 
+_PYTHONS = re.compile(
+    "invalid literal|could not convert|cannot convert|values to unpack|substring not found|is not in list"
+    "|codec can't|math domain|Exceeds the limit|slice step|empty range|embedded null|Invalid IPv6|Port out of"
+)
 _RULES = Rules(settings_of())
 
 
@@ -74,6 +78,8 @@ def however_saved(read, data):
         try:
             return read(content), ""
         except RoostError as error:
+            if words := _PYTHONS.search(str(error)):
+                raise Finding(f"a refusal passes on Python's own words, {words[0]}") from error
             return None, re.sub(r"column \d+", "", str(error))
 
     found = outcome(data)
