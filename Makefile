@@ -19,7 +19,7 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
+.PHONY: fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -87,6 +87,10 @@ test-qemu-all: ## The same, with the tests that the containers have run already
 guards: venv ## Each test of the threat model fails once its guard is removed
 	@$(INSTALL) e2fsprogs procps openssl
 	$(AS_ROOT) $(BIN)/python -m tests.guards $(OPTIONS)
+
+fuzz: venv ## Fuzz the parsers; OPTIONS="--target NAME --seconds N" chooses
+	@$(BIN)/pip install --quiet --only-binary :all: --requirement requirements/fuzz.txt
+	$(AS_ROOT) $(BIN)/python -m tests.fuzz $(OPTIONS)
 
 bench: venv ## The benchmarks
 	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs

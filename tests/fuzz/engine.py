@@ -24,6 +24,7 @@ from tests.fuzz.targets import TARGETS
 
 import roost
 
+_PRODUCT = Path(roost.__file__).parent
 #: Of CPU time for one input, with the instrumentation's cost.
 _HANG_SECONDS = 5
 _MEMORY_BYTES = 2 << 30
@@ -62,7 +63,7 @@ def _import_all():
 
 
 def _instrument(sources):
-    files = {str(path) for source in sources for path in Path(roost.__file__).parent.glob(source)}
+    files = {str(path) for source in sources for path in _PRODUCT.glob(source)}
     for each in gc.get_objects():
         if type(each) is FunctionType and each.__code__.co_filename in files:
             atheris.instrument_func(each)
@@ -97,9 +98,9 @@ def _confine(folder):
 def _keep(data, error):
     """The shortest input for each kind of exception and each place in the product that raises it."""
     frames = [
-        f"{frame.f_code.co_filename.rpartition('/roost/')[2]}:{frame.f_code.co_name}"
+        f"{os.path.relpath(frame.f_code.co_filename, _PRODUCT)}:{frame.f_code.co_name}"
         for frame, _ in traceback.walk_tb((error.__cause__ or error).__traceback__)
-        if "/roost/" in frame.f_code.co_filename
+        if frame.f_code.co_filename.startswith(str(_PRODUCT))
     ]
     kind = type(error).__name__
     place = frames[:2] if kind in ("Hang", "RecursionError") else frames[-2:]
