@@ -1,7 +1,6 @@
 """Answers requests to cancel, hold, release or evict jobs, in turns with placement."""
 
 import asyncio
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -35,15 +34,15 @@ async def control(
     def selector(selection: Selection) -> Selector:
         # The count of denials would tell a host what a constraint had found in the jobs of any user that it named.
         if asker.is_retired:
-            return Selector(selection, "", time.time())
+            return Selector(selection, "", engine.clock.now())
         return listings.selector(asker, selection)
 
     selections = [own_by_default(asker, selection) for selection in selections]
     if command.verb == "release":
         await _let_stop(engine, selections)
     caller = None if asker.is_operator else asker.caller
-    controller = Controller(scheduler.moves, scheduler.attempts, command, caller, may)
-    # A signal is not on disk, so a receipt could not show that it was sent.
+    controller = Controller(scheduler.moves, scheduler.attempts, command, caller, may, token)
+    # A signal is not on disk, so a receipt could not show that it was sent. Its worker knows a repeat.
     token = f"{user} {token}" if token and command.verb != "signal" else ""
     earlier = await engine.query(lambda store: store.receipts(token)) if token else {}
     tallies = [Tally(earlier.get(position, 0)) for position in range(len(selections))]
@@ -51,7 +50,7 @@ async def control(
     def steps(position: int, tally: Tally) -> Iterator[None]:
         if (noted := tally.changed) and command.verb in ("evict", "kill"):
             return  # The jobs may be running again by now.
-        for _ in controller.steps(selector(selections[position]), tally, time.time()):
+        for _ in controller.steps(selector(selections[position]), tally, engine.clock.now()):
             if token and tally.changed > noted:
                 noted = scheduler.ledger.changes.receipts[token, position] = tally.changed
             yield
