@@ -18,9 +18,7 @@ def invisible(text: str) -> str:
     """What is wrong if the text holds a character that nobody sees or means."""
     if text.isascii() or not (found := re.search(_STRAY, text)):
         return ""
-    before = text[: found.start()].lstrip()[-20:]
-    where = f"after {before!r}" if before else "at the start"
-    return f"there is an invisible character, {_named(found[0][0])}, {where}; delete it"
+    return f"there is an invisible character, {_named(found[0][0])}; type the line anew"
 
 
 def slip(text: str) -> str:
@@ -66,7 +64,7 @@ def oddity(line: str) -> str:
 
 
 def refuse_invisible(text: str, file: str) -> None:
-    for number, _, line in _suspects(text):
+    for number, _, line in _suspects(text, _INVISIBLE):
         if problem := invisible(line):
             raise InputError(file, number, problem)
 
@@ -79,7 +77,7 @@ class Slips:
         self.found: dict[tuple[str, int], str] = {}
 
     def look_at(self, text: str, file: str) -> None:
-        for _, start, line in _suspects(text):
+        for _, start, line in _suspects(text, f"{_SPACES}{OPENING_QUOTES}{_DASHES}"):
             if remark := slip(line):
                 self.found.setdefault((file, start), remark)
 
@@ -91,10 +89,12 @@ class Slips:
             error.problem, error.args = f"{error.problem} ({remark})", (f"{error} ({remark})",)
 
 
-def _suspects(text: str) -> Iterator[tuple[int, int, str]]:
-    """The lines that are neither ASCII nor comments: each one's number, that of the line it continues, and it."""
+def _suspects(text: str, characters: str) -> Iterator[tuple[int, int, str]]:
+    """The lines, but for comments, that may have such characters: each with its number and its statement's."""
+    if text.isascii() or not re.search(f"[{characters}]", text):
+        return
     start, goes_on = 0, False
-    for number, line in () if text.isascii() else enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if not line.lstrip().startswith(("#", "//")):
             start, goes_on = start if goes_on else number, line.rstrip().endswith("\\")
             if not line.isascii():
