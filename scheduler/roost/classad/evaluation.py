@@ -20,9 +20,7 @@ def evaluate_or_fail(
     expr: Expr, my: Ad | None = None, target: Ad | None = None, *, now: int = 0, steps: int = limits.STEPS
 ) -> Value:
     """As `evaluate`, but an evaluation that had to be abandoned raises EvaluationFailure with the reason."""
-    run = Run(now)
-    run.steps = steps
-    return _evaluate(expr, my, target, run)
+    return _evaluate(expr, my, target, Run(now, steps))
 
 
 def evaluate_and_count(expr: Expr, my: Ad, target: Ad, *, now: int) -> tuple[Value, int]:

@@ -9,6 +9,7 @@ DEPTH = 300
 #: A step is one node, one list element, or a few characters of text.
 STEPS = 250_000
 STRING_CHARACTERS = 1 << 20
+STRING_TOO_LONG = f"a string is limited to {STRING_CHARACTERS:,} characters"
 #: The length of a regular expression once its counted repeats are written out.
 PATTERN_SIZE = 20_000
 PATTERN_NESTING = 40

@@ -146,7 +146,7 @@ class _Display(_Printer):
     def emit(self, text: str) -> None:
         self.length += len(text)
         if self.length > limits.STRING_CHARACTERS:
-            raise EvaluationFailure("a string is too long")
+            raise EvaluationFailure(limits.STRING_TOO_LONG)
         super().emit(text)
 
     def quoted(self, text: str, mark: str) -> str:

@@ -37,22 +37,26 @@ class Ad:
 class Run:
     """One evaluation: its time, and what it may still spend."""
 
-    __slots__ = ("depth", "now", "patterns", "steps")
+    __slots__ = ("allowed", "depth", "now", "patterns", "steps")
 
-    def __init__(self, now: int) -> None:
-        self.now, self.steps, self.depth = now, limits.STEPS, limits.DEPTH
+    def __init__(self, now: int, steps: int = limits.STEPS) -> None:
+        self.now, self.steps, self.allowed, self.depth = now, steps, steps, limits.DEPTH
         #: The regular expressions whose compilation has been paid for.
         self.patterns: set[tuple[str, str]] = set()
 
     def spend(self, steps: int) -> None:
         self.steps -= steps
         if self.steps < 0:
-            raise EvaluationFailure("the expression takes too many steps")
+            raise EvaluationFailure(
+                f"the expression takes too many steps; the limit is {self.allowed:,} steps"
+            )
 
     def descend(self, levels: int) -> None:
         self.depth -= levels
         if self.depth < 0:
-            raise EvaluationFailure("attributes refer to each other in a circle, or too deeply")
+            raise EvaluationFailure(
+                f"attributes refer to each other in a circle, or through more than {limits.DEPTH} levels"
+            )
 
 
 class Scope:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from roost.client.connection import Connection, encode, find_socket
 from roost.config.places import SITE_VARIABLE
+from roost.model import limits
 from roost.model.control import Command
 from roost.model.edit import Edit
-from roost.model.errors import Unreachable
+from roost.model.errors import RoostError, Unreachable
 from roost.model.job import Action, JobId, JobView, Share
 from roost.model.node import NodeView, Reservation, Scope
 from roost.model.query import Row, Selection
@@ -139,6 +140,8 @@ class Client:
 
     def query(self, request: calls.QueryJobs) -> Iterator[list[Row]]:
         """Pages of the chosen attributes of the chosen jobs: unfinished ones, or for a QueryHistory finished ones."""
+        if max(len(request.projection.columns), len(request.projection.attributes)) > limits.COLUMNS:
+            raise RoostError(f"a listing is limited to {limits.COLUMNS:,} expressions or attributes")
         while True:
             page = self.call(request, calls.Rows)
             yield page.rows

@@ -185,7 +185,7 @@ class Scheduler:
 
     def next_wake(self, now: float) -> float | None:
         """When `place` next has something to do if no event comes first."""
-        edge = min(self.calendar.next_edge, self.moves.deferrals.first)
+        edge = min(self.calendar.next_edge, self.moves.deferrals.first, self.board.shapes.thrift.next_turn)
         return max(edge, now) if edge < inf else None
 
     def node_joined(

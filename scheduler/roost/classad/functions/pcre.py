@@ -34,6 +34,9 @@ _SPELLINGS = {
 
 # Nothing here reads a clock. A search is tried with ever longer time-outs, and pays for each in steps.
 _ALLOWANCES = ((0.00005, 20), (0.002, 2_000), (limits.PATTERN_SECONDS, 50_000))
+_TOO_LARGE = (
+    f"a regular expression is limited to {limits.PATTERN_SIZE:,} items, {limits.PATTERN_NESTING} groups deep"
+)
 
 
 class Pattern:
@@ -42,7 +45,7 @@ class Pattern:
     def __init__(self, text: str, options: str, run: Run) -> None:
         flags = "".join(flag for flag in "imsx" if flag in options)
         if len(text) > limits.PATTERN_SIZE:
-            raise EvaluationFailure("a regular expression is too large")
+            raise EvaluationFailure(_TOO_LARGE)
         self.run = run
         self.compiled, size = _compile(text, flags)
         if (text, flags) not in run.patterns:
@@ -67,7 +70,9 @@ class Pattern:
                 continue
             except (MemoryError, RuntimeError):
                 break
-        raise EvaluationFailure("a regular expression takes too long")
+        raise EvaluationFailure(
+            f"a regular expression takes more than {1000 * limits.PATTERN_SECONDS:.0f} ms"
+        )
 
 
 @lru_cache(maxsize=256)
@@ -106,7 +111,7 @@ def _translate(pattern: bytes) -> tuple[bytes, int]:
         # A comment can hide where a group ends, so that any repeat might enclose all the others.
         size = growth * len(pieces) if spaced and b"#" in pattern else sum(sizes)
         if size > limits.PATTERN_SIZE or len(sizes) > limits.PATTERN_NESTING:
-            raise EvaluationFailure("a regular expression is too large")
+            raise EvaluationFailure(_TOO_LARGE)
         if spaced and token[0].isspace():
             last = sizes[-1]
     return b"".join(pieces), sum(sizes)

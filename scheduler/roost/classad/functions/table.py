@@ -80,7 +80,7 @@ def concatenate(scope: Scope, pieces: Iterable[str], separator: str = "") -> str
     texts = list(pieces)
     length = sum(map(len, texts)) + len(separator) * max(0, len(texts) - 1)
     if length > limits.STRING_CHARACTERS:
-        raise EvaluationFailure("a string is too long")
+        raise EvaluationFailure(limits.STRING_TOO_LONG)
     scope.run.spend(length >> 6)
     text = separator.join(texts)
     # Bytes that were cut out of a character may form one again.

@@ -8,6 +8,7 @@ command's text. Consecutive jobs whose texts then agree form one array, translat
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
+from operator import ne
 from typing import NamedTuple
 
 from roost.dialects.htcondor.batches import Batch
@@ -103,11 +104,12 @@ class Packer:
         if len(cuts) > 1:
             cells = [tuple(chain(*row)) for row in zip(*(cut.cells for cut in cuts), strict=True)]
         start = 0
-        for number, (frames, run) in enumerate(groupby(zip(*(cut.frames for cut in cuts), strict=True))):
-            if len(self.arrays) + number >= DISTINCT_JOBS_PER_SUBMISSION:
-                raise batch.place.error(
-                    f"at most {DISTINCT_JOBS_PER_SUBMISSION:,} jobs may have different requests"
-                )
+        runs = [
+            (frames, len(list(run)))
+            for frames, run in groupby(zip(*(cut.frames for cut in cuts), strict=True))
+        ]
+        _check_variety(batch, len(self.arrays) + len(runs))
+        for frames, count in runs:
             if frames not in specs:
                 try:
                     specs[frames] = self.translate(batch, _framed(commands, uses, frames))
@@ -115,12 +117,16 @@ class Packer:
                     # The same mistake in the job's own words is easier to recognise.
                     self.translate(batch, batch.member(start))
                     raise
-            count = sum(1 for _ in run)
             yield JobArray(specs[frames], count, tuple(cells[start : start + count]) if cells[start] else ())
             start += count
         for key, command in batch.commands.items():
             if inert[key] is _WHOLE and key != "shell" and COLUMN.search(command.text):
                 _check_expressions(batch, command)
+
+
+def _check_variety(batch: Batch, count: int) -> None:
+    if count > DISTINCT_JOBS_PER_SUBMISSION:
+        raise batch.place.error(f"at most {DISTINCT_JOBS_PER_SUBMISSION:,} jobs may have different requests")
 
 
 def _cuts(
@@ -137,6 +143,8 @@ def _cuts(
         for placeholder in placeholders:
             if (placeholder, inert[key]) not in made:
                 values = batch.columns.get(placeholder) or [str(batch.first + job) for job in batch.jobs()]
+                if inert[key] is None:
+                    _check_variety(batch, sum(map(ne, values, values[1:])))
                 if (cut := _cut(values, inert[key])) not in cuts:
                     cuts.append(cut)
                 made[placeholder, inert[key]] = cuts.index(cut)

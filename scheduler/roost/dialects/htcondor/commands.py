@@ -49,7 +49,7 @@ def check_expression(text: str) -> None:
         classad.parse(sample)
     except classad.ClassAdSyntaxError as error:
         advice = "" if re.search(r'[=<>&|("]', text) else "; text goes in double quotes"
-        raise ValueError(f"'{text}' is not an expression: {error}{advice}") from None
+        raise ValueError(f"'{text[:200]}' is not an expression: {error}{advice}") from None
 
 
 class Commands:

@@ -21,9 +21,13 @@ def value_of(text: str, job: classad.Ad | None = None) -> classad.Value:
     if template.ID in text:
         raise NeedsCluster
     try:
-        return classad.evaluate(classad.parse(text), job, now=int(time.time()))
+        return classad.evaluate_or_fail(classad.parse(text), job, now=int(time.time()))
     except classad.ClassAdSyntaxError:
         return classad.ERROR
+    except classad.EvaluationFailure as error:
+        if job:  # Its attributes may yet change.
+            return classad.ERROR
+        raise ValueError(str(error)) from None
 
 
 def number(text: str) -> int | float:

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
+from roost.model.errors import RoostError
+from roost.model.limits import FILE_BYTES
+from roost.model.units import format_size
+
 SUBMITTED, EXECUTING, TERMINATED, ABORTED = 0, 1, 5, 9
 
 _BLOCK = 1 << 20
@@ -23,12 +27,18 @@ class Record(NamedTuple):
 class Reader:
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._rest = file, b""
+        self._since_record = 0
 
     def records(self) -> Iterator[Record]:
         """Those that have become complete since the last call."""
         while block := self._file.read(_BLOCK):
             *whole, rest = _END.split(self._rest + block)
             self._rest = rest[-_BLOCK:]
+            self._since_record = 0 if whole else self._since_record + len(block)
+            if self._since_record > FILE_BYTES:
+                raise RoostError(
+                    f"this is no job log: it has no record in {format_size(FILE_BYTES)}, the limit"
+                )
             for text in whole:
                 if header := _HEADER.search(text):
                     code, cluster, process, subprocess = map(int, header.groups())

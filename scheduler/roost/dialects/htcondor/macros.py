@@ -108,7 +108,9 @@ class Macros:
             raise ValueError(f"this expands to more than {format_size(JOB_BYTES)}")
         self._reserve -= len(parts) + (length >> 10)
         if self._reserve < 0:
-            raise ValueError("this takes too many macro expansions")
+            raise ValueError(
+                f"this takes too many macro expansions; the limit is {limits.EXPANSIONS:,}, with one for each KB"
+            )
         return "".join(parts)
 
     def replenish(self) -> None:
@@ -153,7 +155,9 @@ class Expansion:
         self._depth += 1
         try:
             if self._depth > limits.MACRO_DEPTH:
-                raise ValueError(f"macros refer to each other in a circle, or too deeply, at {text}")
+                raise ValueError(
+                    f"macros refer to each other in a circle, or more than {limits.MACRO_DEPTH} deep, at {text}"
+                )
             parts = [piece if isinstance(piece, str) else self._reference(piece) for piece in _pieces(text)]
             return self.macros.join(parts)
         finally:

@@ -1,15 +1,18 @@
 """The queue statement: how many jobs it asks for, and the values of its variables."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from roost.dialects.htcondor.evaluation import integer
+from roost.dialects.htcondor.limits import ROWS
 from roost.dialects.htcondor.sources import Host
 
 _MODE = re.compile(r"(?<![^\s,])(in|from|matching)(?![^\s(\[])\s*", re.I)
 _VARIABLE = re.compile(r"[A-Za-z_][\w.]*")
 _KIND = re.compile(r"(files|dirs|any)(?![^\s(\[])\s*", re.I)
 _SLICE = re.compile(r"\[\s*(-?\d{1,9})?\s*:\s*(-?\d{1,9})?\s*(?::\s*(\d{1,9})?\s*)?\]\s*")
+_ITEM = re.compile(r"\S.*")
 _FORMS = "write queue [N], or queue [N] [VARIABLES] followed by in, from or matching"
 
 
@@ -56,7 +59,7 @@ def read_queue(text: str, more_lines: list[str] | None, host: Host) -> Queue:
         elif match := _SLICE.match(rest):
             chosen = slice(*(int(bound) if bound else None for bound in match.groups()))
             rest = rest[match.end() :]
-    items = _items(mode[1].lower(), rest.strip(), more_lines, host)
+    items = _items(mode[1].lower(), rest.strip(), more_lines, host, is_sliced=chosen != slice(None))
     if mode[1].lower() == "matching":
         found = (name for pattern in items for name in host.matching(pattern))
         items = [
@@ -79,7 +82,7 @@ def _steps(text: str) -> int:
     return steps
 
 
-def _items(mode: str, text: str, more_lines: list[str] | None, host: Host) -> list[str]:
+def _items(mode: str, text: str, more_lines: list[str] | None, host: Host, *, is_sliced: bool) -> list[str]:
     if text.startswith("("):
         if more_lines is None and not text.endswith(")"):
             raise ValueError("nothing may follow the ) that ends a list")
@@ -89,18 +92,24 @@ def _items(mode: str, text: str, more_lines: list[str] | None, host: Host) -> li
     elif mode != "from":
         lines = [text]
     elif text.endswith("|"):
-        lines = host.output(text[:-1]).split("\n")
+        lines = _lines(host.output(text[:-1]), is_sliced)
     elif text == "-":
-        lines = host.standard_input().split("\n")
+        lines = _lines(host.standard_input(), is_sliced)
     elif re.match(r"(?i)table[\s(]", text):
         raise ValueError(
             "items cannot come from a table; write queue VARIABLES from [1:] FILE, which skips its header"
         )
     else:
-        lines = host.read(text).split("\n")
+        lines = _lines(host.read(text), is_sliced)
     if mode == "from":
         return [item for line in lines if (item := line.strip())]
     return _words(" ".join(lines))
+
+
+def _lines(text: str, is_sliced: bool) -> list[str]:
+    if not is_sliced and text.count("\n") > ROWS and any(islice(_ITEM.finditer(text), ROWS, None)):
+        raise ValueError(f"a queue statement is limited to {ROWS:,} items")
+    return text.split("\n")
 
 
 def _variables(names: list[str], items: list[str]) -> dict[str, list[str]]:

@@ -172,7 +172,10 @@ class Reader:
             return
         self.includes += 1
         if depth >= limits.INCLUDE_DEPTH or self.includes > limits.INCLUDES:
-            raise ValueError("files include each other in a circle, too deeply or too often")
+            raise ValueError(
+                "files include each other in a circle, too deeply or too often; "
+                f"the limits are {limits.INCLUDE_DEPTH} deep and {limits.INCLUDES:,} in all"
+            )
         if statement.name == "use":
             for name, lines in templates.used(text, self.host.site.templates):
                 yield from self.run(self.typed(lines), f"template {name}", depth + 1)

@@ -188,7 +188,9 @@ def licences(text: str) -> Counts:
     counts: dict[str, int] = {}
     for item in re.findall(r"[^\s,]+", "" if text.lower() == "undefined" else text.lower()):
         if not (match := re.fullmatch(rf"({NAME})(?::([1-9][0-9]{{0,8}})(?:\.0*)?)?", item)):
-            raise ValueError(f"'{item}' is not NAME or NAME:N, with N a whole number")
+            raise ValueError(
+                f"'{item[:120]}' is not NAME or NAME:N, with N a whole number and a NAME of at most 100 characters"
+            )
         counts[match[1]] = counts.get(match[1], 0) + int(match[2] or 1)
     return tuple(sorted(counts.items()))
 

@@ -5,6 +5,8 @@ from roost.model.units import MIB
 #: Of a file, with the files of its nodes.
 TEXT_BYTES = 32 * MIB
 NESTING = 30
+#: In one file. They are counted before any is read.
+RECORDS = 500_000
 #: Nodes that are written out, listed parameters, and the steps of a job.
 NODES = 100_000
 PARAMETERS = 1_000_000

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
+from itertools import islice
 from typing import TypeAlias
 
 from roost import classad
@@ -18,6 +19,7 @@ _START = re.compile(r'\s*+(?:(?:"([^"\\\n]*)"|(0|-?[1-9][0-9]{0,17}))\s*(?=[;,\]
 _MARK = re.compile(rf"{_STRING}|=[?!]=|[=!<>]=|[][(){{}};,=]", re.DOTALL)
 #: The ClassAd language would join them, and so make one name of two.
 _TWO_STRINGS = re.compile(rf'({_STRING})\s*"', re.DOTALL)
+_RECORD = re.compile(r"[=,{]\s*\[")
 _NEXT = re.compile(r"\s*(.?)")
 #: So many of a record's repeated names are told of.
 _MOST_REPEATS = 50
@@ -104,6 +106,8 @@ Value: TypeAlias = str | int | Formula | Record | list["Value"]
 
 
 def parse(text: str, file: str) -> Record:
+    if text.count("[") > limits.RECORDS and any(islice(_RECORD.finditer(text), limits.RECORDS, None)):
+        raise InputError(file, 1, f"JDL is limited to {limits.NODES:,} nodes, and {limits.RECORDS:,} records")
     source = Source(file, text)
     parser = _Parser(source)
     first, after = parser.peek(0)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from roost.classad import words as classad_words
 from roost.dialects.htcondor import limits
 from roost.dialects.htcondor.commands import check_expression
+from roost.dialects.htcondor.dag import census
 from roost.dialects.htcondor.dag.lines import Line, lines
 from roost.dialects.htcondor.dag.properties import PROPERTIES, Property, number, shaped
 from roost.dialects.htcondor.dag.recipes import Description, Dot, NodeRecipe, StatusFile
@@ -53,7 +54,7 @@ class _Scope:
 
 class Parser:
     def __init__(self, host: Host, notes: Notes) -> None:
-        self._host, self._notes = host, notes
+        self._host, self._notes, self._census = host, notes, census.Census(host)
         self.nodes: list[Node] = []
         self.recipes: list[NodeRecipe] = []
         self.places: list[Place] = []
@@ -74,7 +75,9 @@ class Parser:
     def read(self, files: list[str], *, in_own_folders: bool) -> None:
         for position, file in enumerate(files):
             prefix = f"{position}." if len(files) > 1 else ""
-            self._scope(file, _Scope(prefix, os.path.dirname(file) if in_own_folders else "", 0))
+            scope = _Scope(prefix, os.path.dirname(file) if in_own_folders else "", 0)
+            self._census.check(file, scope.folder)
+            self._scope(file, scope)
         if not self.nodes:
             raise Place(files[0], 1).error("the DAG has no nodes; add a line such as JOB A a.sub")
         if cycle := find_cycle(len(self.nodes), self.links):
@@ -97,12 +100,8 @@ class Parser:
     def _lines(self, file: str, scope: _Scope, depth: int) -> Iterator[Line]:
         self._files += 1
         if depth > limits.INCLUDE_DEPTH or self._files > limits.DAG_FILES:
-            raise RoostError("files include or splice each other in a circle, too deeply or too often")
-        try:
-            text = self._host.read(file)
-        except ValueError as error:
-            raise RoostError(str(error)) from None
-        for line in lines(text, file):
+            raise RoostError(census.TOO_MANY_FILES)
+        for line in lines(self._census.text(file), file):
             if line.keyword != "INCLUDE":
                 yield line
                 continue
@@ -155,7 +154,7 @@ class Parser:
             else:
                 raise ValueError(f"'{option}' is out of place; {form}")
         if len(self.nodes) == GRAPH_NODES:
-            raise ValueError(f"a DAG is limited to {GRAPH_NODES:,} nodes")
+            raise ValueError(census.TOO_MANY_NODES)
         if node.final and (self.final is not None or scope.depth):
             raise ValueError("a DAG has at most one FINAL node, and none in a splice")
         self._positions[node.name] = position = len(self.nodes)
@@ -248,7 +247,7 @@ class Parser:
         link = Link(ends(words[:at], 1), ends(words[at + 1 :], 0))
         self._link_ends += len(link.parents) + len(link.children)
         if self._link_ends > GRAPH_LINK_ENDS:
-            raise ValueError(f"a DAG's PARENT lines are limited to {GRAPH_LINK_ENDS:,} nodes in all")
+            raise ValueError(census.TOO_MANY_NAMES)
         self.links.append(link)
         self._link_places.append(line.place)
 
