@@ -99,3 +99,7 @@ argument_specs:
         type: int
         description: 'Jobs that one grid identity may have, counting those not yet cleaned.
           Default: `50000`.'
+      roost_max_request_rate:
+        type: int
+        description: 'Requests a minute that one user may make of a submit host, the CE or the
+          portal. Default: `600000`.'

@@ -33,3 +33,7 @@ argument_specs:
         type: dict
         description: 'Lines that a submit file takes in with `use template : NAME`, as NAME:
           TEXT.'
+      roost_max_request_rate:
+        type: int
+        description: 'Requests a minute that one user may make of a submit host, the CE or the
+          portal. Default: `600000`.'

@@ -138,6 +138,10 @@ argument_specs:
       roost_url_timeout:
         type: raw
         description: 'How long the transfer of a URL may stand still. Default: `2m`.'
+      roost_file_timeout:
+        type: raw
+        description: 'How long a job''s start, or the transfer of its files, may stand still
+          before the job is held. Default: `10m`.'
       roost_x509_cert_dir:
         type: str
         description: 'The grid''s CAs, as a hashed folder. Default: /etc/grid-security/certificates,

@@ -19,12 +19,19 @@ from roost.isolation import accounts
 from roost.model import limits
 from roost.model.errors import RoostError
 from roost.model.job import Caller, JobId
-from roost.wire import calls
+from roost.model.units import GIB, MIB
+from roost.wire import calls, pacing
 from roost.wire.errands import AskErrand
+from roost.wire.rations import Rate, Room
 from roost.wire.streams import BROKEN, Stream, relay
 from roost.wire.unix import peer_credentials
 
 T = TypeVar("T")
+
+#: Of large requests: one user's, and all.
+_ROOM_BYTES = 64 * MIB, 2 * GIB
+#: Of the answers that one user's clients have yet to take.
+_UNREAD_BYTES = 256 * MIB
 
 _request = msgpack.Decoder(
     calls.Call | calls.AskHost | calls.AskHostKey | calls.Tether | calls.Attach | AskErrand
@@ -34,7 +41,9 @@ _request = msgpack.Decoder(
 class Clients:
     def __init__(self, config: AgentConfig, host: calls.Host, uplink: Uplink, workers: Workers) -> None:
         self._config, self._host, self._uplink, self._workers = config, host, uplink, workers
-        self._connections: Counter[int] = Counter()
+        self._connections, self._unread = Counter[int](), Counter[int]()
+        self._pacer, self._room = pacing.Pacer(), Room(*_ROOM_BYTES)
+        self._rate = Rate(config.settings.max_request_rate)
         #: The agent is stopping, so a closed connection says nothing about its client.
         self.closing = False
 
@@ -45,11 +54,12 @@ class Clients:
         try:
             if self._connections[uid] > limits.CONNECTIONS_PER_USER:
                 raise RoostError(
-                    f"a user is limited to {limits.CONNECTIONS_PER_USER} commands at a time on one host"
+                    f"a user is limited to {limits.CONNECTIONS_PER_USER:,} commands at a time on one host"
                 )
             if os.geteuid() not in (0, uid):
                 raise RoostError(f"this pool serves only {self._config.pool_owner}")
-            await self._converse(stream, Caller(await accounts.name_of(uid), uid))
+            caller = Caller(await accounts.name_of(uid), uid)
+            await self._pacer.run(caller.user, self._converse(stream, caller))
         except RoostError as error:
             stream.send(calls.refusal(error))
         except (DecodeError, RecursionError) as error:
@@ -63,45 +73,65 @@ class Clients:
     async def _converse(self, stream: Stream, caller: Caller) -> None:
         tethered: tuple[JobId, ...] = ()
         try:
-            while True:
-                request = _request(await stream.receive())
-                try:
-                    match request:
-                        case calls.Call():
-                            asker = await self._acting(caller, request.on_behalf, request.identities)
-                            answer = self._uplink.forward(asker, request.request, patient=request.patient)
-                            stream.send(await _unless_gone(stream, answer))
-                        case calls.Attach():
-                            asker = (
-                                await self._acting(caller, request.on_behalf) if request.on_behalf else caller
-                            )
-                            attached, worker = await _unless_gone(
-                                stream, self._workers.summon(asker, request)
-                            )
-                            stream.send(attached)
-                            if worker:
-                                return await self._relay(stream, worker, asker, request)
-                        case AskErrand():
-                            attached, helper = await _unless_gone(
-                                stream, self._workers.summon_errand(caller, request)
-                            )
-                            stream.send(attached)
-                            if helper:
-                                await relay(stream, helper)
-                                return None
-                        case calls.Tether():
+            while not stream.writer.is_closing():
+                size = await stream.next_length()
+                async with self._room.taken(caller.user, size):
+                    async with asyncio.timeout(limits.SILENCE_SECONDS):
+                        request = _request(await stream.reader.readexactly(size))
+                    try:
+                        if (
+                            caller.uid >= self._config.settings.min_uid
+                            and caller.user not in self._config.delegates
+                        ):
+                            self._rate.count(caller.user)
+                        if isinstance(request, calls.Tether):
                             tethered = (request.job, *request.others) if request.job else ()
-                            stream.send(calls.Done())
-                        case calls.AskHostKey():
-                            stream.send(await asyncio.to_thread(self._host_key, caller, request))
-                        case calls.AskHost():
-                            stream.send(self._host)
-                except RoostError as error:
-                    stream.send(calls.refusal(error))
-                await stream.writer.drain()
+                        await self._answer(stream, caller, request)
+                    except RoostError as error:
+                        stream.send(calls.refusal(error))
+                del request
+                await self._see_off(stream, caller.uid)
         finally:
             if tethered and not self.closing:
                 service.spawn(self._cancel(caller, tethered))
+
+    async def _answer(self, stream: Stream, caller: Caller, request: calls.Message) -> None:
+        match request:
+            case calls.Call():
+                asker = await self._acting(caller, request.on_behalf, request.identities)
+                answer = self._uplink.forward(asker, request.request, patient=request.patient)
+                stream.send(await _unless_gone(stream, answer))
+            case calls.Attach():
+                asker = await self._acting(caller, request.on_behalf) if request.on_behalf else caller
+                attached, worker = await _unless_gone(stream, self._workers.summon(asker, request))
+                stream.send(attached)
+                if worker:
+                    await self._relay(stream, worker, asker, request)
+            case AskErrand():
+                attached, helper = await _unless_gone(stream, self._workers.summon_errand(caller, request))
+                stream.send(attached)
+                if helper:
+                    await relay(stream, helper)
+            case calls.Tether():
+                stream.send(calls.Done())
+            case calls.AskHostKey():
+                async with pacing.one_at_a_time("thread"):
+                    stream.send(await asyncio.to_thread(self._host_key, caller, request))
+            case calls.AskHost():
+                stream.send(self._host)
+
+    async def _see_off(self, stream: Stream, uid: int) -> None:
+        """A client that does not take its answer is cut off. A command then asks again."""
+        if stream.writer.is_closing() or not (unread := stream.writer.transport.get_write_buffer_size()):
+            return await asyncio.sleep(0)  # Its next request may be here already.
+        self._unread[uid] += unread
+        try:
+            async with asyncio.timeout(limits.SILENCE_SECONDS * (self._unread[uid] - unread < _UNREAD_BYTES)):
+                await stream.writer.drain()
+        except TimeoutError:
+            stream.abort()
+        finally:
+            self._unread[uid] -= unread
 
     async def _acting(self, caller: Caller, account: str, identities: tuple[str, ...] = ()) -> Caller:
         """Only a delegate, such as the CE, is believed about grid identities."""

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from aiohttp import web
 
-from roost.ce import accounting, connections, delegations, mapping, records
+from roost.ce import accounting, delegations, mapping, records
 from roost.ce.batch import Batch
+from roost.ce.identity import tokens
 from roost.ce.identity.authenticator import Authenticator
 from roost.ce.information import Information
 from roost.ce.lifecycle import Lifecycle
@@ -25,7 +26,8 @@ from roost.ce.wms import service as wms
 from roost.config.daemons import CeConfig
 from roost.model.errors import RoostError
 from roost.store.database import Format, open_database
-from roost.wire import notify
+from roost.web import connections
+from roost.wire import door, notify
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +60,9 @@ async def _serve(config: CeConfig, database: sqlite3.Connection, store: Store) -
     background.append(asyncio.create_task(mapper.leases.keep_settling(jobs.accounts)))
 
     information = Information(config)
-    application = web.Application(middlewares=[exchange.gate(authenticator, mapper)])
+    application = web.Application(
+        middlewares=[exchange.gate(authenticator, mapper, settings.max_request_rate)]
+    )
     application.add_routes(SiteResource(config, information).routes())
     application.add_routes(JobsResource(lifecycle, information).routes())
     application.add_routes(SessionResource(lifecycle).routes())
@@ -66,7 +70,13 @@ async def _serve(config: CeConfig, database: sqlite3.Connection, store: Store) -
     application.add_routes(wms.routes(lifecycle, information))
     runner = web.AppRunner(application, shutdown_timeout=1)
     await runner.setup()
-    server = await connections.listen(runner, config.listen, settings.ce_port, authenticator.listener)
+    try:
+        sockets = door.listeners(config.listen, settings.ce_port)
+    except OSError as error:
+        raise RoostError(
+            f"cannot listen at {config.listen or 'port'} {settings.ce_port}: {error.strerror}"
+        ) from None
+    server = connections.serve(runner, sockets, authenticator.listener, max_field_size=2 * tokens.MOST_BYTES)
     try:
         log.info("serving grid clients on port %d", settings.ce_port)
         if not (settings.ce_rules and (settings.ce_trusted_cas or settings.ce_token_issuers)):

@@ -23,6 +23,12 @@ def doc(text: str) -> Meta:
     return Meta(description=text)
 
 
+RequestRate = Annotated[
+    int, Meta(ge=1), doc("Requests a minute that one user may make of a submit host, the CE or the portal.")
+]
+REQUEST_RATE = 600_000
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename=lambda name: PREFIX + name):
     """What every daemon is told."""
 

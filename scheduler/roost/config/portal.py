@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta
 
-from roost.config.base import Settings, doc
+from roost.config.base import REQUEST_RATE, RequestRate, Settings, doc
 
 _Path = Annotated[str, Meta(pattern="^/")]
 
@@ -26,6 +26,7 @@ class PortalSettings(Settings, frozen=True):
     portal_key: Annotated[
         _Path | None, doc("That certificate's key, which may be readable by root alone.")
     ] = None
+    max_request_rate: RequestRate = REQUEST_RATE
 
     def __post_init__(self) -> None:
         if bool(self.portal_certificate) != bool(self.portal_key):

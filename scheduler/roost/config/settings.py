@@ -9,10 +9,10 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct
 
 from roost.config.base import PREFIX as PREFIX
+from roost.config.base import REQUEST_RATE, RequestRate, doc, refuse_zero
 from roost.config.base import Duration as Duration
 from roost.config.base import Settings as Settings
 from roost.config.base import Size as Size
-from roost.config.base import doc, refuse_zero
 from roost.config.desktop import DesktopPolicy
 from roost.config.forwarding import Forwarding
 from roost.config.grid import RuntimeEnvironments, Tags, Vos
@@ -148,6 +148,7 @@ class AgentSettings(SharingSettings, frozen=True):
     submit_templates: Annotated[
         dict[str, str], doc("Lines that a submit file takes in with `use template : NAME`, as NAME: TEXT.")
     ] = {}
+    max_request_rate: RequestRate = REQUEST_RATE
 
 
 #: The attributes of a machine that the scheduler itself keeps.
@@ -279,6 +280,10 @@ class WorkerSettings(SharingSettings, frozen=True):
     ] = {}
     url_tries: Annotated[int, Meta(ge=1), doc("How often a URL is tried while its failure may pass.")] = 6
     url_timeout: Annotated[Duration, doc("How long the transfer of a URL may stand still.")] = Duration(120)
+    file_timeout: Annotated[
+        Duration,
+        doc("How long a job's start, or the transfer of its files, may stand still before the job is held."),
+    ] = Duration(600)
     x509_cert_dir: Annotated[
         Path | None,
         doc("The grid's CAs, as a hashed folder. Default: /etc/grid-security/certificates, if it exists."),
@@ -301,7 +306,14 @@ class WorkerSettings(SharingSettings, frozen=True):
 
     def __post_init__(self) -> None:
         refuse_zero(
-            self, "memory", "disk", "checkpoint_interval", "health_interval", "hook_timeout", "url_timeout"
+            self,
+            "memory",
+            "disk",
+            "checkpoint_interval",
+            "health_interval",
+            "hook_timeout",
+            "url_timeout",
+            "file_timeout",
         )
         read_ulimits(self.ulimits)
         if self.desktop and self.forward:
@@ -385,6 +397,7 @@ class CeSettings(IdentitySettings, frozen=True):
     ce_max_jobs: Annotated[
         int, Meta(ge=1), doc("Jobs that one grid identity may have, counting those not yet cleaned.")
     ] = 50_000
+    max_request_rate: RequestRate = REQUEST_RATE
 
     def __post_init__(self) -> None:
         super().__post_init__()

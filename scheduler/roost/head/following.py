@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from roost.head import queries
 from roost.head.access import Asker
-from roost.head.engine import EVERY_JOB, Engine
+from roost.head.engine import EVERY_JOB, Engine, jobs_of
 from roost.model.errors import RoostError
 from roost.model.job import Event, JobId
 from roost.store.queue import QueueStore
@@ -59,7 +59,7 @@ async def watch(engine: Engine, asker: Asker, request: WatchJobs) -> Watched:
     if job:
         asker.check_control(await queries.owner_of(engine, job), job)
     while True:
-        with engine.watching(job.submission if job else EVERY_JOB) as changed:
+        with engine.watching(job.submission if job else jobs_of(asker.caller.user)) as changed:
             # The reading comes later, so it has the last event of jobs that have ended by now.
             has_ended = bool(job and not engine.scheduler.ledger.find(job))
             page = await engine.query(partial(_watched, asker, job, after))

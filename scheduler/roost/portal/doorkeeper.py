@@ -8,7 +8,6 @@ import time
 from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from http import HTTPStatus
 from typing import TypeVar
 
 from aiohttp import web
@@ -17,11 +16,12 @@ from msgspec import Raw
 from roost.client.connection import encode
 from roost.config.daemons import PortalConfig
 from roost.model import limits
-from roost.model.errors import BadSecret, Unreachable
+from roost.model.errors import BadSecret, TooMany, Unreachable
+from roost.model.units import MIB
 from roost.portal.visitor import Visitor, ask
 from roost.web.agent import Agent
-from roost.web.errors import Refused
 from roost.wire.passes import AskBearer, Bearer, Issued, Presented, Redeem
+from roost.wire.rations import Rate, Room
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,8 @@ _FAILURES, _FAILURE_SECONDS = 20, 60
 _PER_USER, _IN_ALL = 50, limits.CONNECTIONS_PER_USER * 4 // 5
 #: Secrets that are put to the head at a time, on some of the connections that are left.
 _CHECKS = limits.CONNECTIONS_PER_USER // 10
+#: Of large requests: one user's, and all.
+_ROOM_BYTES = 16 * MIB, 256 * MIB
 _REMEMBERED = 10_000
 
 
@@ -48,6 +50,7 @@ class Doorkeeper:
         #: Digests of secrets that were good, which someone else at the same address cannot lock out.
         self._good = OrderedDict[bytes, None]()
         self._busy, self._checks = Counter[str](), asyncio.Semaphore(_CHECKS)
+        self._rate, self.room = Rate(config.settings.max_request_rate), Room(*_ROOM_BYTES)
 
     async def admit(self, secret: str, address: str) -> Visitor:
         async with self._checks, self._attempt(secret, address):
@@ -63,10 +66,9 @@ class Doorkeeper:
 
     @contextmanager
     def serving(self, user: str) -> Iterator[None]:
+        self._rate.count(user)
         if self._busy[user] >= _PER_USER:
-            raise Refused(
-                HTTPStatus.TOO_MANY_REQUESTS, f"a user is limited to {_PER_USER} requests at a time"
-            )
+            raise TooMany(f"a user is limited to {_PER_USER} requests at a time")
         if self._busy.total() >= _IN_ALL:
             raise Unreachable(
                 f"the portal is serving {_IN_ALL} requests, which is its limit; try again later"
@@ -83,9 +85,7 @@ class Doorkeeper:
             raise BadSecret("that is not a whole link or token; it may have been cut short")
         digest = _digest(secret)
         if digest not in self._good and self._period(address)[1] >= _FAILURES:
-            raise Refused(
-                HTTPStatus.TOO_MANY_REQUESTS, "too many failed attempts from your address; wait a minute"
-            )
+            raise TooMany("too many failed attempts from your address; wait a minute")
         try:
             yield
         except BadSecret:

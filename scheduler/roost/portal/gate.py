@@ -13,7 +13,7 @@ from roost.model.errors import BadSecret, Denied, RoostError
 from roost.model.units import KIB
 from roost.portal import rendering, visitor
 from roost.portal.doorkeeper import DOORKEEPER
-from roost.web import bodies
+from roost.web import bodies, connections
 from roost.web.errors import status_of
 
 log = logging.getLogger(__name__)
@@ -70,6 +70,7 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if who.shown.kind == "metrics" and request.path != "/metrics":
             raise Denied("this token reads only /metrics")
         visitor.current.set(who)
+        connections.authenticated(request, who.user)
         with keeper.serving(who.user):
             return await handler(request)
     except RoostError as error:

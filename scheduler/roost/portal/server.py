@@ -13,13 +13,12 @@ from roost.model.errors import RoostError
 from roost.portal import assets, gate, pages
 from roost.portal.doorkeeper import DOORKEEPER, Doorkeeper
 from roost.portal.rest.routes import ROUTES
-from roost.web import certificates
-from roost.web.errors import server_log
-from roost.wire import calls, notify
+from roost.web import certificates, connections
+from roost.wire import calls, door, notify
 
 log = logging.getLogger(__name__)
 
-_IDLE_SECONDS, _RENEWAL_SECONDS = 75, 30
+_RENEWAL_SECONDS = 30
 
 
 async def serve(config: PortalConfig) -> None:
@@ -34,18 +33,10 @@ async def serve(config: PortalConfig) -> None:
     application.add_routes(
         [web.get("/static/{name}", gate.public(assets.serve)), *ROUTES, *pages.all_routes()]
     )
-    runner = web.AppRunner(
-        application,
-        access_log=None,
-        logger=server_log,
-        auto_decompress=False,
-        handler_cancellation=True,
-        keepalive_timeout=_IDLE_SECONDS,
-        shutdown_timeout=0.2,
-    )
+    runner = web.AppRunner(application, handler_cancellation=True, shutdown_timeout=0.2)
     await runner.setup()
+    server = connections.serve(runner, _listeners(config.settings.portal_port), tls)
     try:
-        await _listen(runner, config, tls)
         log.info("serving the portal on port %d", config.settings.portal_port)
         notify.ready()
         while True:
@@ -57,16 +48,15 @@ async def serve(config: PortalConfig) -> None:
             except RoostError as error:
                 log.warning("keeping the old certificate: %s", error)
     finally:
+        server.close()
         await runner.cleanup()
 
 
-async def _listen(runner: web.AppRunner, config: PortalConfig, tls: ssl.SSLContext | None) -> None:
-    port = config.settings.portal_port
+def _listeners(port: int) -> list[socket.socket]:
+    if inherited := os.environ.get(notify.LISTENER):
+        return [socket.socket(fileno=int(inherited))]
     try:
-        if inherited := os.environ.get(notify.LISTENER):
-            await web.SockSite(runner, socket.socket(fileno=int(inherited)), ssl_context=tls).start()
-        else:
-            await web.TCPSite(runner, None, port, ssl_context=tls, backlog=socket.SOMAXCONN).start()
+        return door.listeners(None, port)
     except OSError as error:
         raise RoostError(
             f"cannot listen on port {port}: {error.strerror}; set roost_portal_port, or roost_portal to false"

@@ -7,12 +7,10 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from roost.model import limits
 from roost.model.errors import RoostError
 from roost.model.units import format_size
 from roost.web.errors import Refused
-
-#: How long a client may be silent in the middle of a body.
-_SILENCE_SECONDS = 60
 
 
 async def chunks(request: web.Request) -> AsyncIterator[bytes]:
@@ -20,7 +18,7 @@ async def chunks(request: web.Request) -> AsyncIterator[bytes]:
         raise Refused(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the body without a Content-Encoding")
     while True:
         try:
-            async with asyncio.timeout(_SILENCE_SECONDS):
+            async with asyncio.timeout(limits.SILENCE_SECONDS):
                 chunk = await request.content.readany()
         except (OSError, web.RequestPayloadError, HttpProcessingError):
             raise RoostError("the request's body broke off") from None
@@ -29,10 +27,21 @@ async def chunks(request: web.Request) -> AsyncIterator[bytes]:
         yield chunk
 
 
+def size(request: web.Request, most: int) -> int:
+    """What the body may come to. One that announces too much is refused unread."""
+    return _checked(request.content_length or most * request.body_exists, most)
+
+
 async def whole(request: web.Request, most: int) -> bytes:
+    size(request, most)
     data = bytearray()
     async for chunk in chunks(request):
         data += chunk
-        if len(data) > most:
-            raise Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"a request is limited to {format_size(most)}")
+        _checked(len(data), most)
     return bytes(data)
+
+
+def _checked(count: int, most: int) -> int:
+    if count > most:
+        raise Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"a request is limited to {format_size(most)}")
+    return count

@@ -5,12 +5,13 @@ from http import HTTPStatus
 
 from aiohttp.http import HttpProcessingError
 
-from roost.model.errors import BadSecret, Denied, NoSuchJob, RoostError, Unreachable
+from roost.model.errors import BadSecret, Denied, NoSuchJob, RoostError, TooMany, Unreachable
 
 _STATUSES = {
     BadSecret: HTTPStatus.UNAUTHORIZED,
     Denied: HTTPStatus.FORBIDDEN,
     NoSuchJob: HTTPStatus.NOT_FOUND,
+    TooMany: HTTPStatus.TOO_MANY_REQUESTS,
     Unreachable: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 

@@ -36,7 +36,7 @@ class Door:
     def __init__(
         self, sockets: list[socket.socket], factory: Factory, tls: ssl.SSLContext | None, seconds: float
     ) -> None:
-        self._sockets, self._factory, self._tls, self._seconds = sockets, factory, tls, seconds
+        self.sockets, self._factory, self._tls, self._seconds = sockets, factory, tls, seconds
         self._loop = asyncio.get_running_loop()
         self._most = min(limits.STRANGERS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
         #: By address, oldest first, with the timer that ends each.
@@ -48,12 +48,12 @@ class Door:
             self._listen(listener)
 
     def close(self) -> None:
-        while self._sockets:
-            self._loop.remove_reader((listener := self._sockets.pop()).fileno())
+        while self.sockets:
+            self._loop.remove_reader((listener := self.sockets.pop()).fileno())
             listener.close()
 
     def _listen(self, listener: socket.socket) -> None:
-        if listener in self._sockets:
+        if listener in self.sockets:
             self._loop.add_reader(listener.fileno(), self._accept, listener)
 
     def _accept(self, listener: socket.socket) -> None:

@@ -94,6 +94,10 @@ class Attempt:
     def keeps_output(self) -> bool:
         return self.report is not None and self.report.kind == "undelivered"
 
+    @property
+    def _stalled(self) -> str:
+        return f"its start {supervision.stood_still(self._node.settings.file_timeout)}"
+
     async def run(self) -> None:
         """Ends with `report` set."""
         try:
@@ -191,7 +195,11 @@ class Attempt:
         node, order = self._node, self.order
         if order.problem:
             raise RoostError(order.problem)
-        account = await login.account(node, order)
+        try:
+            async with asyncio.timeout(node.settings.file_timeout):
+                account = await self._unless_stopped(login.account(node, order))
+        except TimeoutError:
+            raise RoostError(self._stalled) from None
         if problem := await node.hooks.prologue(order):
             raise OSError(problem)
         volume = await self.allotment.take_volume()
@@ -449,12 +457,20 @@ class Attempt:
     async def _meter_until_end(self, program: Program) -> bool:
         """Kills it if it breaks a limit. Returns whether it was overdue."""
         node, overdue = self._node, False
+        has_begun = bool(self.checkpoints and self.checkpoints.takes_images)  # A restore may take long.
         node.programs += 1
         try:
             while not await program.ends_within(self.meter.patience(node.programs)):
                 self._read_meter()
                 if self.checkpoints:
                     self.checkpoints.look()
+                if not has_begun and self.meter.usage.wall_seconds > node.settings.file_timeout:
+                    has_begun = True
+                    if "started" not in self._record.read() and not self.meter.breach:
+                        self.meter.breach = Outcome(
+                            "refused", reason=f"on {node.config.name}, {self._stalled}"
+                        )
+                        self._record.note("breach", self.meter.breach)
                 if (overdue := self.meter.is_overdue) or self.meter.breach:
                     self.allotment.wind_down(None)
                     program.kill()

@@ -220,8 +220,17 @@ class Staging:
         view = node.view(volume)
         if view and isinstance(task, tasks.MoveUrls):  # file:///tmp is the worker's, not the job's own.
             view = (*view[:2], False)
+        is_timed = isinstance(
+            task, tasks.ReceiveInputs | tasks.SendOutputs | tasks.Discard | tasks.Unstage
+        ) or (isinstance(task, tasks.SendStreams) and not task.follow)
         return await supervision.perform(
-            node.helpers, task, self._account, remote, (view, volume.root) if view else None, cgroups=cgroups
+            node.helpers,
+            task,
+            self._account,
+            remote,
+            (view, volume.root) if view else None,
+            cgroups=cgroups,
+            standstill=node.settings.file_timeout if is_timed else None,
         )
 
 

@@ -17,11 +17,12 @@ from roost.ce.identity.caller import Caller
 from roost.ce.mapping import Mapper, User
 from roost.ce.turns import Turns
 from roost.dialects.arc import documents, limits
-from roost.model.errors import RoostError
+from roost.model.errors import RoostError, TooMany
 from roost.model.text import printable
-from roost.model.units import KIB
-from roost.web import bodies
-from roost.web.errors import Refused, status_of
+from roost.model.units import MIB
+from roost.web import bodies, connections
+from roost.web.errors import status_of
+from roost.wire.rations import Rate, Room
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +33,18 @@ XML, JSON = "application/xml", "application/json"
 
 #: Of one identity, those that wait for a turn included.
 _REQUESTS_AT_ONCE = 500
-_LARGE_BYTES = 256 * KIB
+#: Of all identities' large requests together.
+_LARGE_BYTES = 512 * MIB
 
 _caller: ContextVar[Caller] = ContextVar("caller")
 _user: ContextVar[User] = ContextVar("user")
 _held: ContextVar[AsyncExitStack] = ContextVar("held")
-_large: ContextVar[Turns] = ContextVar("large")
+_large: ContextVar[Room] = ContextVar("large")
 
 
-def gate(authenticator: Authenticator, mapper: Mapper) -> Middleware:
+def gate(authenticator: Authenticator, mapper: Mapper, per_minute: int) -> Middleware:
     """Lets only mapped identities reach a handler, and turns refusals into replies."""
-    requests, large = Turns(_REQUESTS_AT_ONCE), Turns(1)
+    requests, large, rate = Turns(_REQUESTS_AT_ONCE), Room(1, _LARGE_BYTES), Rate(per_minute)
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -52,9 +54,10 @@ def gate(authenticator: Authenticator, mapper: Mapper) -> Middleware:
             _user.set(mapper.admit(caller()))
             who = f"{user().identity} at {who}"
             _check_host(request.host)
+            connections.authenticated(request, user().identity)
+            rate.count(user().identity)
             if (own := requests.of(user().identity)).locked():
-                reason = f"a user is limited to {_REQUESTS_AT_ONCE} requests at a time"
-                raise Refused(HTTPStatus.TOO_MANY_REQUESTS, reason)
+                raise TooMany(f"a user is limited to {_REQUESTS_AT_ONCE} requests at a time")
             async with own, AsyncExitStack() as held:
                 _held.set(held)
                 _large.set(large)
@@ -112,13 +115,11 @@ async def hold(turn: asyncio.Semaphore) -> None:
 
 async def make_room(size: int) -> None:
     """Once, before that much is read into memory. An identity's large requests are served one by one."""
-    if size > _LARGE_BYTES:
-        await hold(_large.get().of(user().identity))
+    await _held.get().enter_async_context(_large.get().taken(user().identity, size))
 
 
 async def body(request: web.Request) -> bytes:
-    if request.body_exists:
-        await make_room(request.content_length or limits.REQUEST_BYTES)
+    await make_room(bodies.size(request, limits.REQUEST_BYTES))
     return await bodies.whole(request, limits.REQUEST_BYTES)
 
 

@@ -14,6 +14,8 @@ from roost.model import limits
 from roost.model.errors import RoostError, did_you_mean
 from roost.model.job import JobId
 from roost.model.units import MIB
+from roost.portal.doorkeeper import DOORKEEPER
+from roost.portal.visitor import visitor
 from roost.web import bodies
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
@@ -42,9 +44,11 @@ class Operation:
         given: dict[str, Any] = {"request": request, "query": _query(request, self.types.get("query", Input))}
         if "id" in self.types:
             given["id"] = JobId.parse(request.match_info["id"])
-        if "body" in self.types:
-            given["body"] = _body(await bodies.whole(request, BODY_BYTES), self.types["body"])
-        reply = await self.handler(**{name: value for name, value in given.items() if name in self.types})
+        size = bodies.size(request, BODY_BYTES) if "body" in self.types else 0
+        async with request.app[DOORKEEPER].room.taken(visitor().user, size):
+            if "body" in self.types:
+                given["body"] = _body(await bodies.whole(request, BODY_BYTES), self.types["body"])
+            reply = await self.handler(**{name: value for name, value in given.items() if name in self.types})
         if isinstance(reply, web.StreamResponse):
             return reply
         return web.Response(body=msgspec.json.encode(reply), status=self.status, content_type=JSON)
