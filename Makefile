@@ -19,7 +19,7 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
+.PHONY: fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -50,7 +50,7 @@ test-all: ## Those too, and every test on the virtual machine
 	ROOST_QEMU_TESTS=test $(MAKE) test SELECTION= SCENARIOS="operations $(SCENARIOS)"
 
 test-slow: venv ## The tests that `check` leaves out
-	@$(INSTALL) $(IMAGE_TOOLS) gcc libc6-dev default-jdk-headless e2fsprogs procps openssl curl rsync xauth busybox-static podman runc globus-gridftp-server-progs globus-gass-copy-progs mpich voms-clients slapd ldap-utils glue-schema man-db systemd zsh fish chromium
+	@$(INSTALL) $(IMAGE_TOOLS) bindfs time gcc libc6-dev default-jdk-headless e2fsprogs procps openssl curl rsync xauth busybox-static podman runc globus-gridftp-server-progs globus-gass-copy-progs mpich voms-clients slapd ldap-utils glue-schema man-db systemd zsh fish chromium
 	@$(INSTALL) $(ARC_CLIENTS)
 	@$(PROMETHEUS)
 	$(AS_ROOT) $(PYTEST) -m slow
@@ -91,6 +91,10 @@ guards: venv ## Each test of the threat model fails once its guard is removed
 fuzz: venv ## Fuzz the parsers; OPTIONS="--target NAME --seconds N" chooses
 	@$(BIN)/pip install --quiet --only-binary :all: --requirement requirements/fuzz.txt
 	$(AS_ROOT) $(BIN)/python -m tests.fuzz $(OPTIONS)
+
+limits: venv ## Each stated limit at ten times its size; one user's jobs beside another's floods
+	@$(INSTALL) e2fsprogs time
+	$(AS_ROOT) $(BIN)/python -m tests.limits $(OPTIONS)
 
 bench: venv ## The benchmarks
 	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs

@@ -1,7 +1,7 @@
 import os
 import pwd
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from lab.gridca import new_authority
@@ -16,8 +16,8 @@ def authority(tmp_path_factory):
     return new_authority(tmp_path_factory.mktemp("grid"))
 
 
-@pytest.fixture(scope="session")
-def pool_accounts():
+@contextmanager
+def grid_accounts():
     taken = {account.pw_uid for account in pwd.getpwall()}
     # Above those that useradd hands out, since other tests are making accounts meanwhile.
     candidates = range(60600 + os.getpid() % 250 * ACCOUNTS, 61180, ACCOUNTS)
@@ -29,28 +29,35 @@ def pool_accounts():
         ]
 
 
+def start_grid_site(make, authority, pool_accounts, cpus=4, **variables):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    trusted = authority.file.with_name("trusted.pem")
+    trusted.write_bytes(authority.pem())
+    defaults = {
+        "roost_ce_port": port,
+        "roost_ce_trusted_cas": [str(trusted)],
+        "roost_ce_rules": [{"subject": "/DC=test/O=Grid/CN=user [a-z]+", "pool": POOL}],
+        "roost_pool_accounts": {POOL: {"count": ACCOUNTS, "first_uid": pool_accounts[0].pw_uid}},
+        "roost_ce_max_upload": "4MB",
+        "roost_default_disk": "100MB",
+    }
+    pool = make(defaults | variables, f"--cpus={cpus}", "--memory=2GB")
+    pool.ce_port, pool.sessions = port, pool.folder / "ce/sessions"
+    return pool
+
+
+@pytest.fixture(scope="session")
+def pool_accounts():
+    with grid_accounts() as accounts:
+        yield accounts
+
+
 @pytest.fixture(scope="session")
 def start_site(authority, pool_accounts):
     """start_site(make_pool, **variables) is a pool whose CE maps /DC=test/O=Grid/CN=user... to two accounts."""
 
-    def start(make, **variables):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        trusted = authority.file.with_name("trusted.pem")
-        trusted.write_bytes(authority.pem())
-        defaults = {
-            "roost_ce_port": port,
-            "roost_ce_trusted_cas": [str(trusted)],
-            "roost_ce_rules": [{"subject": "/DC=test/O=Grid/CN=user [a-z]+", "pool": POOL}],
-            "roost_pool_accounts": {POOL: {"count": ACCOUNTS, "first_uid": pool_accounts[0].pw_uid}},
-            "roost_ce_max_upload": "4MB",
-            "roost_default_disk": "100MB",
-        }
-        pool = make(defaults | variables, "--cpus=4", "--memory=2GB")
-        pool.ce_port, pool.sessions = port, pool.folder / "ce/sessions"
-        return pool
-
-    return start
+    return lambda make, **variables: start_grid_site(make, authority, pool_accounts, **variables)
 
 
 @pytest.fixture(scope="module")

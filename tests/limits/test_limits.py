@@ -1,0 +1,86 @@
+"""The cases of `make limits` that are cheap, without their times, and that they cover the manual's tables."""
+
+import re
+
+import pytest
+from tests.limits.cases import CASES, RATE, RATE_CASES
+from tests.limits.rig import rig
+from tests.support.install import CHECKOUT
+
+#: The sections whose tables state limits.
+_SECTIONS = {
+    "limits.md": ("Limits", "Connections and requests"),
+    **dict.fromkeys(
+        ("arc.md", "ce.md", "classads.md", "dags.md", "glite.md", "jdl.md", "mail.md", "submit-files.md"),
+        ("Limits",),
+    ),
+}
+#: Limits that only a running job, or a long history, can reach. Those tests try them.
+_TESTED_ELSEWHERE = {
+    ("limits.md", "A job's requests for tasks"): "pool/test_tasks.py::test_a_job_cannot_fill_its_worker",
+    ("limits.md", "What a submit host keeps"): "unit/test_mandates.py::test_mandates_are_bounded",
+    ("limits.md", "Depth of a transferred"): "ce/test_jobs.py::test_output_too_deep",
+    (
+        "limits.md",
+        "A [checkpoint]",
+    ): "pool/test_checkpoints.py::test_checkpoints_survive_restarts_keep_to_a_quota",
+    ("ce.md", "All session folders"): "ce/test_recovery.py::test_all_sessions_together_are_limited",
+    ("ce.md", "From acceptance"): "ce/test_recovery.py::test_sessions_and_waits_expire",
+    ("ce.md", "A job and its files"): "ce/test_recovery.py::test_sessions_and_waits_expire",
+    ("ce.md", "Of those, served"): "unit/test_pacing.py::test_large_requests_wait",
+    ("glite.md", "A path"): "unit/test_glite_client.py::test_a_bundle_s_list_is_refused",
+    ("mail.md", "Messages for one"): "pool/test_mail.py::test_past_the_hourly_limit",
+    ("mail.md", "An address"): "unit/test_mail.py::test_the_head_refuses_what_is_no_address",
+}
+#: Waits, cuts, and amounts that take minutes to reach.
+_UNTRIED = {
+    "limits.md": ("Time to authenticate", "Time to send"),
+    "arc.md": ("A list of outputs", "A file that is read"),
+    "ce.md": ("A job that is held", "One identity's delegations", "Silence in"),
+    "dags.md": ("Rescue files",),
+    "glite.md": ("One fetch", "Events shown"),
+    "jdl.md": ("Matching all",),
+    "mail.md": ("A line of",),
+}
+
+
+def rows(page):
+    sections = re.split(r"(?m)^#+ (.*)\n", (CHECKOUT / "docs" / page).read_text())
+    texts = [
+        text for title, text in zip(sections[1::2], sections[2::2], strict=True) if title in _SECTIONS[page]
+    ]
+    return [line[2:] for text in texts for line in text.splitlines() if re.match(r"\| (?!What \|)", line)]
+
+
+@pytest.mark.parametrize("page", _SECTIONS)
+def test_each_stated_limit_has_a_case_with_its_figure(page):
+    stated = rows(page)
+    known = {(case.row, case.figure) for case in (*CASES, *RATE_CASES) if case.page == page}
+    known |= {(row, "") for where, row in _TESTED_ELSEWHERE if where == page}
+    known |= {(row, "") for row in _UNTRIED.get(page, ())}
+    pairs = [(row, one) for row in stated for one in known if row.startswith(one[0]) and one[1] in row]
+    assert {row for row, _ in pairs} == set(stated)
+    assert {one for _, one in pairs} == known
+
+
+def test_the_tests_that_stand_in_for_cases_exist():
+    for file, name in (test.split("::") for test in _TESTED_ELSEWHERE.values()):
+        assert f"def {name}" in (CHECKOUT / "tests" / file).read_text()
+
+
+def unnamed(site, cases):
+    answers = ((case, case.attempt(site).answer) for case in cases)
+    return {
+        (case.row, case.tried): said
+        for case, said in answers
+        if case.names not in said or "Traceback" in said
+    }
+
+
+@pytest.mark.slow
+def test_each_refusal_names_its_limit(make_pool, tmp_path, user1, user2):
+    with rig(make_pool, tmp_path, user1, user2, roost_max_request_rate=RATE) as site:
+        daemons = site.daemons()
+        assert not unnamed(site, [*(case for case in CASES if not case.is_dear), *RATE_CASES])
+        assert site.pool.sh("echo served", user=user2).stdout == "served\n"
+        assert site.daemons() == daemons
