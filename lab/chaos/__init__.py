@@ -1,0 +1,1 @@
+"""The fault campaign of `make chaos`, which docs/faults.md describes."""

@@ -1,0 +1,100 @@
+"""The fault campaign's command line: `python -m lab.chaos --help`."""
+
+import argparse
+import os
+import random
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from lab import labs
+from lab.chaos import checker, gathering, plants
+from lab.chaos.campaign import Campaign, summary
+from lab.chaos.crew import Crew
+from lab.chaos.faults import KINDS
+from lab.chaos.plants import PLANTS
+from lab.chaos.site import Site
+from lab.shell import LabError, say
+from lab.state import Lab
+
+#: Jobs and faults: of a whole campaign, and of one with a planted bug.
+_FULL, _SHORT = (20_000, 200), (600, 8)
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be at least 1")
+    return int(text)
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m lab.chaos", description="docs/faults.md has the details.")
+    add = parser.add_argument
+    add("--seed", type=int, default=random.randrange(10**6), help="chooses the jobs and the faults")
+    add("--jobs", type=_positive, help=f"at least so many are acknowledged; default {_FULL[0]}")
+    add("--faults", type=_positive, help=f"at least so many strike; default {_FULL[1]}")
+    add("--kinds", type=lambda text: text.split(","), help=f"some of {','.join(KINDS)}, or such as kill-head")
+    add("--store", choices=("postgresql", "sqlite"), default="sqlite", help="with two heads, or with one")
+    add("--plant", choices=PLANTS, help="plant this bug, and succeed only if the checker finds it")
+    add("--keep", action="store_true", help="leave the lab up; `make down` removes it")
+    return parser.parse_args()
+
+
+def conduct(site: Site, given: argparse.Namespace) -> bool:
+    """Whether the campaign showed what it should."""
+    plant = PLANTS.get(given.plant)
+    if plant:
+        plants.plant(site, given.plant)
+    site.await_workers()
+    jobs, faults = _SHORT if plant else _FULL
+    jobs, faults, began = given.jobs or jobs, given.faults or faults, time.monotonic()
+    say(f"At least {faults} faults over {jobs:,} jobs")
+    with Crew() as crew:
+        evidence = Campaign(site, crew).run(
+            given.seed, jobs, faults, given.kinds or (plant.kinds if plant else KINDS)
+        )
+    findings = checker.check(evidence)
+    say(f"Seed {given.seed} took {(time.monotonic() - began) / 60:.1f} minutes")
+    print(summary(evidence), checker.verdict(findings), sep="\n\n")
+    if plant and any(finding.kind == plant.finding for finding in findings):
+        say(f"The checker caught {given.plant}")
+        return True
+    if findings or plant or given.keep:
+        folder = Path(tempfile.mkdtemp(prefix=f"roost-chaos-{given.seed}-"))
+        evidence.save(folder / "evidence.json")
+        gathering.save_journals(site, folder)
+        say(
+            f"{f'The checker missed {given.plant}. ' * bool(plant)}The evidence and the journals are in {folder}"
+        )
+    return not (findings or plant)
+
+
+def main() -> bool:
+    given = _arguments()
+    if os.geteuid() != 0:
+        raise LabError("the lab needs root")
+    os.umask(0o022)
+    site = Site(Lab(f"chaos{os.getpid()}"), has_standby=given.store == "postgresql")
+    say(f"Seed {given.seed}")
+    for number in _INTERRUPTS:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        site.start()
+        return conduct(site, given)
+    finally:
+        for number in _INTERRUPTS:
+            signal.signal(number, signal.SIG_IGN)
+        if not given.keep:
+            labs.down(site.lab)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(not main())
+    except LabError as error:
+        sys.exit(f"chaos: {error}")
+    except KeyboardInterrupt:
+        sys.exit("chaos: interrupted")

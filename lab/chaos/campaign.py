@@ -1,0 +1,120 @@
+"""Keeps jobs and faults in step. On a slow machine both wait, so a campaign takes longer but is the same."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection
+from random import Random
+
+from lab.chaos import checker, gathering
+from lab.chaos.crew import Crew
+from lab.chaos.evidence import Batch, Diary, Evidence
+from lab.chaos.faults import Saboteur, faults
+from lab.chaos.operating import Operator
+from lab.chaos.site import SHARED, Site
+from lab.chaos.workload import Users, errands
+from lab.shell import say
+
+#: From one fault to the next. Jobs come in that many steps meanwhile.
+_FAULT_SECONDS, _STEPS = 2.5, 10
+#: Past either, the campaign waits for the site.
+_MOST_QUEUED, _MOST_UNSENT = 1200, 60
+#: Slowness is no fault: a site is stuck only if nothing at all has moved for this long.
+_STUCK_SECONDS = 180
+_SETTLING_ROUNDS, _SETTLING_SECONDS = 6, 10
+_REPORT_SECONDS = 30
+
+
+class Campaign:
+    def __init__(self, site: Site, crew: Crew) -> None:
+        self._site, self._crew, self._diary = site, crew, Diary()
+        self._users = Users(site, self._diary, crew)
+        self._saboteur = Saboteur(site, self._diary, crew)
+        self._operator = Operator(site, self._diary, crew, self._saboteur.off)
+        self._witness = site.seen_here(f"{SHARED}/witness")
+        self._reported = time.monotonic()
+
+    def run(self, seed: int, jobs: int, count: int, kinds: Collection[str]) -> Evidence:
+        self._users.arrive()
+        users = self._users
+        if self._strike(seed, jobs, count, kinds):
+            say("Waiting for the faults and the jobs to end")
+            if self._wait(lambda: not (self._saboteur.is_busy or users.backlog or users.unfetched)):
+                now = time.monotonic()
+                self._wait(lambda: self._operator.looked > now and not self._operator.queued)
+        users.leave()
+        for _ in range(_SETTLING_ROUNDS):
+            evidence = gathering.gather(self._site, self._diary)
+            if not any(finding.kind in checker.SETTLING for finding in checker.check(evidence)):
+                break
+            self._crew.pause(_SETTLING_SECONDS)
+        return evidence
+
+    def _strike(self, seed: int, jobs: int, count: int, kinds: Collection[str]) -> bool:
+        """Until both numbers are reached. Returns False if the site got stuck first."""
+        users, struck, owed = self._users, self._saboteur.struck, 0.0
+        work, blows = errands(Random(f"jobs {seed}")), faults(self._site, kinds, Random(f"faults {seed}"))
+        while users.acknowledged < jobs or struck.total() < count:
+            if not self._wait(lambda: self._operator.queued < _MOST_QUEUED and users.backlog < _MOST_UNSENT):
+                return False
+            for _ in range(count):
+                if self._saboteur.start(next(blows)):
+                    break
+            for _ in range(_STEPS):
+                owed += jobs / count / _STEPS
+                while owed > 0:
+                    users.send(errand := next(work))
+                    owed -= errand.size
+                self._crew.pause(_FAULT_SECONDS / _STEPS)
+        return True
+
+    def _wait(self, condition: Callable[[], bool]) -> bool:
+        """Returns False if the site is stuck."""
+        before, since = None, time.monotonic()
+        while True:
+            if time.monotonic() - self._reported > _REPORT_SECONDS:
+                self._reported = time.monotonic()
+                print(
+                    f"{self._saboteur.struck.total():5} faults, {self._users.acknowledged:6} jobs acknowledged, "
+                    f"{self._operator.queued:5} unfinished",
+                    flush=True,
+                )
+            if condition():
+                return True
+            now = (
+                self._witness.stat().st_size,
+                self._users.backlog,
+                self._users.unfetched,
+                self._operator.queued,
+            )
+            if now != before:
+                before, since = now, time.monotonic()
+            elif time.monotonic() - since > _STUCK_SECONDS:
+                say(f"Nothing has moved for {_STUCK_SECONDS} s")
+                self._diary.note("stuck")
+                return False
+            self._crew.pause(0.5)
+
+
+def summary(evidence: Evidence) -> str:
+    batches = {entry["batch"]["name"]: Batch(**entry["batch"]) for entry in evidence.entries("submit")}
+    jobs = Counter[str]()
+    for entry in evidence.entries("acknowledged"):
+        jobs[batches[entry["name"]].dialect] += batches[entry["name"]].size
+    tallies = {
+        "Faults": Counter(entry["kind"] for entry in evidence.entries("fault")),
+        "Jobs acknowledged": jobs,
+        "Submissions not acknowledged": Counter(
+            batches[entry["name"]].dialect for entry in evidence.entries("unacknowledged")
+        ),
+        "Jobs in the history": Counter(record["state"] for record in evidence.history),
+        "Attempts after a job's first": Counter(
+            deed.node for deed in evidence.deeds() if deed.step == "begin" and deed.attempt > 1
+        ),
+        "Releases by the operator": Counter(
+            entry["remedy"] or "other" for entry in evidence.entries("release")
+        ),
+    }
+    return "\n".join(
+        f"{name + ':':30}{tally.total():7,}  {', '.join(f'{what} {n:,}' for what, n in sorted(tally.items()))}"
+        for name, tally in tallies.items()
+    )
