@@ -16,8 +16,8 @@ from lab.shell import say
 
 #: From one fault to the next. Jobs come in that many steps meanwhile.
 _FAULT_SECONDS, _STEPS = 2.5, 10
-#: Past either, the campaign waits for the site.
-_MOST_QUEUED, _MOST_UNSENT = 1200, 60
+#: The campaign waits for a site that is behind by the jobs of this many faults, and by this many jobs.
+_LAG_FAULTS, _LAG_JOBS = 10, 100
 #: Slowness is no fault: a site is stuck only if nothing at all has moved for this long.
 _STUCK_SECONDS = 180
 _SETTLING_ROUNDS, _SETTLING_SECONDS = 6, 10
@@ -38,7 +38,7 @@ class Campaign:
         users = self._users
         if self._strike(seed, jobs, count, kinds):
             say("Waiting for the faults and the jobs to end")
-            if self._wait(lambda: not (self._saboteur.is_busy or users.backlog or users.unfetched)):
+            if self._wait(lambda: not (self._saboteur.is_busy or users.unanswered or users.unfetched)):
                 now = time.monotonic()
                 self._wait(lambda: self._operator.looked > now and not self._operator.queued)
         users.leave()
@@ -53,15 +53,16 @@ class Campaign:
         """Until both numbers are reached. Returns False if the site got stuck first."""
         users, struck, owed = self._users, self._saboteur.struck, 0.0
         work, blows = errands(Random(f"jobs {seed}")), faults(self._site, kinds, Random(f"faults {seed}"))
+        lag = max(_LAG_FAULTS * jobs / count, _LAG_JOBS)
         while users.acknowledged < jobs or struck.total() < count:
-            if not self._wait(lambda: self._operator.queued < _MOST_QUEUED and users.backlog < _MOST_UNSENT):
+            if not self._wait(lambda: self._operator.queued + users.unanswered < lag):
                 return False
             for _ in range(count):
                 if self._saboteur.start(next(blows)):
                     break
             for _ in range(_STEPS):
                 owed += jobs / count / _STEPS
-                while owed > 0:
+                while owed > 0 and (users.acknowledged + users.unanswered < jobs or struck.total() < count):
                     users.send(errand := next(work))
                     owed -= errand.size
                 self._crew.pause(_FAULT_SECONDS / _STEPS)
@@ -82,7 +83,7 @@ class Campaign:
                 return True
             now = (
                 self._witness.stat().st_size,
-                self._users.backlog,
+                self._users.unanswered,
                 self._users.unfetched,
                 self._operator.queued,
             )

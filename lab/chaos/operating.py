@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import Counter
 from collections.abc import Collection
 
 from lab.chaos.crew import Crew
@@ -10,7 +11,9 @@ from lab.chaos.evidence import Diary, Json
 from lab.chaos.session import Session
 from lab.chaos.site import Site
 
-_ROUND_SECONDS = 3
+_ROUND_SECONDS = 4
+#: Of one job, or a site that holds it each time would never count as stuck.
+_MOST_RELEASES = 10
 #: The reasons for which the manual has a job held, and then released.
 _REMEDIES = {
     "held for a full disk": r"No space left on device",
@@ -24,7 +27,7 @@ class Operator:
     def __init__(self, site: Site, diary: Diary, crew: Crew, off: Collection[str]) -> None:
         """`off` holds the workers that have no power at the moment."""
         self._diary, self._crew, self._off = diary, crew, off
-        self._session = Session(site, "root")
+        self._session, self._releases = Session(site, "root"), Counter[str]()
         #: How many jobs were unfinished at the last look, and when that began.
         self.queued, self.looked = 0, 0.0
         crew.at_end(self._session.close)
@@ -40,7 +43,8 @@ class Operator:
                 self._release([job for job in jobs if job["state"] == "held"])
 
     def _release(self, jobs: list[Json]) -> None:
-        if jobs:
+        self._releases.update(job["id"] for job in jobs)
+        if jobs := [job for job in jobs if self._releases[job["id"]] <= _MOST_RELEASES]:
             self._session.run(f"roost release {' '.join(job['id'] for job in jobs)}")
         for job in jobs:
             remedies = (name for name, pattern in _REMEDIES.items() if re.search(pattern, job["reason"]))

@@ -77,7 +77,8 @@ class Users:
         self._grid: dict[Batch, str] = {}
         self._unfetched: dict[Batch, str] = {}
         self._cancelled: set[Batch] = set()
-        self.acknowledged = 0
+        #: How many jobs have been acknowledged, and how many still may be.
+        self.acknowledged = self.unanswered = 0
 
     def arrive(self) -> None:
         for user in USERS:
@@ -90,11 +91,9 @@ class Users:
         self._crew.start(self._poll, self._log_in(USERS[0]))
 
     def send(self, errand: Errand) -> None:
+        with self._lock:
+            self.unanswered += errand.size
         self._errands[errand.batch.user].put(errand)
-
-    @property
-    def backlog(self) -> int:
-        return sum(errands.unfinished_tasks for errands in self._errands.values())
 
     @property
     def unfetched(self) -> int:
@@ -142,7 +141,8 @@ class Users:
                     )
                 if batch.dialect in GRID_DIALECTS:
                     self._grid[batch] = self._unfetched[batch] = job
-            self._errands[user].task_done()
+            with self._lock:
+                self.unanswered -= errand.size
 
     def _submit(self, session: Session, batch: Batch, after: str = "") -> str:
         """Only once: without an answer, the user cannot know whether the jobs are there."""

@@ -1,6 +1,8 @@
 """The means that attempts share. Setting them up proves that each isolation mechanism works."""
 
+import asyncio
 import hashlib
+import logging
 import os
 import socket
 from contextlib import suppress
@@ -29,6 +31,8 @@ from roost.worker.courier import Courier
 from roost.worker.hooks import Hooks
 from roost.worker.scratch import Scratch
 
+log = logging.getLogger(__name__)
+
 _NEED_ROOT: frozenset[Mechanism] = frozenset({"pid_namespace", "private_tmp", "disk"})
 _CONTROLLERS: dict[Mechanism, str] = {
     "memory": "memory",
@@ -43,6 +47,12 @@ def cannot_enforce(mechanism: str, cause: object) -> RoostError:
     return RoostError(
         f"cannot enforce {mechanism}: {cause}. To run without it, list it in roost_waive_isolation"
     )
+
+
+def _follow_keeper() -> None:
+    """The jobs' cgroups have gone with it. A new worker process prepares the next one's, and reads the records."""
+    log.error("exiting, as roost-jobs has ended")
+    os._exit(1)
 
 
 class NoAccount(RoostError):
@@ -98,6 +108,7 @@ class Node:
         self._check_kind_of_records()
         self.instance = f"{self.boot} {self._name_of_records()}"
         keeper = self._find_keeper()
+        asyncio.get_running_loop().add_reader(os.pidfd_open(keeper), _follow_keeper)
         # Workers may share a parent cgroup, as personal pools do.
         label = hashlib.sha256(os.fsencode(config.state_dir)).hexdigest()[:8]
         self.hierarchy = Hierarchy(keeper, f"roost-{label}")
