@@ -64,3 +64,13 @@ def test_a_job_that_ends_while_the_worker_is_down_reports_its_exit_code(site):
     finally:
         host.check_output("systemctl start roost-worker")
     assert_ran_once(job)
+
+
+def test_a_worker_runs_jobs_again_after_its_keeper_is_killed(site):
+    """Systemd then removes the cgroups under which jobs go."""
+    job, pid = site.submit(COUNTED).started(), site.main_pid(site.worker, "worker")
+    site.on(site.worker).check_output(f"kill -9 {site.main_pid(site.worker, 'jobs')}")
+    await_new_process(site, site.worker, "worker", pid)
+    job.let_go()
+    record = job.result()
+    assert (record["exit_code"], record["attempts"]) == (7, 2)

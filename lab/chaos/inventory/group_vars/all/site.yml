@@ -2,6 +2,7 @@
 roost_shared_paths: [/home, /slow/shared]
 roost_operator_hosts: [roost-submit]
 roost_lease: 10s
+roost_black_hole_rest: 10s
 # More than the nodes have, so that many jobs are under way when a fault strikes.
 roost_cpus: 16
 roost_memory: 16GB

@@ -1,0 +1,59 @@
+"""What a killed process or a full disk leaves behind does no harm later."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from tests.support.waiting import until
+
+from roost.isolation.record import Record
+
+pytestmark = pytest.mark.slow
+
+
+@contextmanager
+def small_disk(folder, size):
+    """Gives what fills it."""
+
+    def fill():
+        with suppress(OSError), (folder / "filler").open("ab", buffering=0) as filler:
+            while True:
+                filler.write(bytes(1 << 16))
+
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "roost-test", folder], check=True)
+    try:
+        yield fill
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_a_local_job_s_program_does_not_outlive_its_init(pool):
+    (pool.cwd / "job").write_text("#!/bin/sh\necho $$ $PPID >$ROOST_ATTEMPT.ids\nexec sleep 100\n")
+    (pool.cwd / "job").chmod(0o755)
+    id = pool.submit_file("universe = local\nexecutable = job\nqueue\n")
+
+    def ids(attempt):
+        path = pool.cwd / f"{attempt}.ids"
+        return map(int, until(lambda: path.exists() and path.read_text().split(), f"attempt {attempt}"))
+
+    try:
+        program, init = ids(1)
+        os.kill(init, signal.SIGKILL)
+        ids(2)
+        with suppress(FileNotFoundError, ProcessLookupError):
+            assert Path(f"/proc/{program}/cmdline").read_text() == ""
+    finally:
+        pool.roost("cancel", id)
+
+
+def test_an_exit_is_recorded_on_a_disk_that_has_filled_since_the_order(tmp_path):
+    with small_disk(tmp_path, "64k") as fill:
+        record = Record(str(tmp_path / "1.0.1"))
+        record.write("order", "x" * (os.sysconf("SC_PAGESIZE") - len('order ""\nexit 0')))
+        fill()
+        os.write(record.descriptor, b"exit 0 itself 1.0 0.5 4096\n")
+        assert record.read().get("exit") == "0 itself 1.0 0.5 4096"
+        record.remove()
