@@ -37,7 +37,7 @@ def _arguments() -> argparse.Namespace:
     add("--jobs", type=_positive, help=f"at least so many are acknowledged; default {_FULL[0]}")
     add("--faults", type=_positive, help=f"at least so many strike; default {_FULL[1]}")
     add("--kinds", type=lambda text: text.split(","), help=f"some of {','.join(KINDS)}, or such as kill-head")
-    add("--store", choices=("postgresql", "sqlite"), default="sqlite", help="with two heads, or with one")
+    add("--store", choices=("postgresql", "sqlite"), default="postgresql", help="with two heads, or with one")
     add("--plant", choices=PLANTS, help="plant this bug, and succeed only if the checker finds it")
     add("--keep", action="store_true", help="leave the lab up; `make down` removes it")
     return parser.parse_args()

@@ -54,19 +54,26 @@ class Campaign:
         users, struck, owed = self._users, self._saboteur.struck, 0.0
         work, blows = errands(Random(f"jobs {seed}")), faults(self._site, kinds, Random(f"faults {seed}"))
         lag = max(_LAG_FAULTS * jobs / count, _LAG_JOBS)
-        while users.acknowledged < jobs or struck.total() < count:
-            if not self._wait(lambda: self._operator.queued + users.unanswered < lag):
-                return False
+
+        def wants_more() -> bool:
+            return users.acknowledged + users.unanswered < jobs or struck.total() < count
+
+        def has_room() -> bool:
+            return self._operator.queued + users.unanswered < lag and wants_more()
+
+        while self._wait(lambda: has_room() or not (wants_more() or users.unanswered)):
+            if not wants_more():
+                return True
             for _ in range(count):
                 if self._saboteur.start(next(blows)):
                     break
             for _ in range(_STEPS):
                 owed += jobs / count / _STEPS
-                while owed > 0 and (users.acknowledged + users.unanswered < jobs or struck.total() < count):
+                while owed > 0 and wants_more():
                     users.send(errand := next(work))
                     owed -= errand.size
                 self._crew.pause(_FAULT_SECONDS / _STEPS)
-        return True
+        return False
 
     def _wait(self, condition: Callable[[], bool]) -> bool:
         """Returns False if the site is stuck."""

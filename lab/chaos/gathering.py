@@ -28,7 +28,9 @@ def gather(site: Site, diary: Diary) -> Evidence:
 
 def save_journals(site: Site, folder: Path) -> None:
     for host in site.hosts:
-        (folder / f"{host}.log").write_text(site.on(host, "journalctl --merge --output=short-unix --unit='roost-*'"))
+        (folder / f"{host}.log").write_text(
+            site.on(host, "journalctl --merge --output=short-unix --unit='roost-*'")
+        )
 
 
 def _files(site: Site) -> dict[str, str]:

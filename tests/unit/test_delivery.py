@@ -21,13 +21,13 @@ def deliver(tmp_path):
     folder.mkdir()
     (folder / "result").write_text("old")
 
-    def deliver(names, files, may_commit=lambda: None, allowance=None, extra_mode=0):
+    def deliver(names, files, may_commit=lambda: None, allowance=None, extra_mode=0, attempt="7.0.1"):
         ours, theirs = socket.socketpair()
         with ours, theirs, ThreadPoolExecutor() as threads:
             threads.submit(
                 delivery.receive,
                 JobSpec(str(folder), "x", files=files),
-                "1",
+                attempt,
                 Channel(theirs),
                 may_commit,
                 allowance,
@@ -46,6 +46,15 @@ DECLARED = Files(outputs=("result",), collect="none")
 
 def test_a_declared_output_replaces_the_old_file(deliver):
     assert deliver(["sandbox/result"], DECLARED) == ("", {"result": "new"})
+
+
+@pytest.mark.parametrize("attempt", ["7.0.1", "7.0.3"])
+def test_a_delivery_clears_away_what_a_killed_one_left(deliver, tmp_path, attempt):
+    left = []
+    deliver(["sandbox/result"], DECLARED, lambda: left.extend((tmp_path / "job").glob(".*")))
+    [partial] = left
+    partial.write_text("ne")
+    assert deliver(["sandbox/result"], DECLARED, attempt=attempt) == ("", {"result": "new"})
 
 
 @pytest.mark.parametrize(

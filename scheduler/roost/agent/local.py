@@ -19,7 +19,7 @@ from roost.agent.owners import Owners
 from roost.agent.uplink import Uplink
 from roost.config.daemons import AgentConfig
 from roost.config.places import SITE_VARIABLE, SOCKET_VARIABLE
-from roost.isolation import ads, ending
+from roost.isolation import ads, ending, strays
 from roost.isolation.accounts import Account
 from roost.isolation.folders import IO
 from roost.isolation.program import Program
@@ -197,6 +197,9 @@ class LocalJobs:
             attempt.program = None
             program.close()
         lines = attempt.record.read()
+        if "pid" in lines and "exit" not in lines:  # Or the next attempt would run beside this one's program.
+            marks = f"ROOST_JOB_ID={name.submission}.{name.index}", f"ROOST_ATTEMPT={name.number}"
+            await asyncio.to_thread(strays.end, *marks, f"{SOCKET_VARIABLE}={self._config.socket}")
         if folder := value(lines, "scratch", str):
             with suppress(OSError, RecursionError):
                 await asyncio.to_thread(shutil.rmtree, folder)

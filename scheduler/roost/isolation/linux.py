@@ -16,7 +16,7 @@ _CAPABILITY_VERSION_3 = 0x20080522
 _SYS_FSOPEN, _SYS_FSCONFIG, _SYS_FSMOUNT = 430, 431, 432
 _FSCONFIG_SET_FLAG, _FSCONFIG_SET_STRING, _FSCONFIG_CMD_CREATE = 0, 1, 6
 _CLOEXEC, _MNT_DETACH = 1, 2
-_IN_MODIFY = 2
+_IN_MODIFY, _FALLOC_FL_KEEP_SIZE = 2, 1
 _SYS_IOPRIO_SET = {"x86_64": 251, "aarch64": 30, "riscv64": 30, "ppc64le": 273, "s390x": 282}
 _IOPRIO_WHO_PROCESS, _IOPRIO_IDLE = 1, 3 << 13
 
@@ -53,6 +53,16 @@ def unshare(flags: int) -> None:
 
 def setns(descriptor: int, kind: int) -> None:
     _checked(_setns(descriptor, kind), "setns")
+
+
+def reserve(descriptor: int, size: int) -> None:
+    """Set blocks aside for the file to grow to that size, if its file system can."""
+    offset, length = ctypes.c_int64(0), ctypes.c_int64(size)
+    if (
+        _libc.fallocate(descriptor, _FALLOC_FL_KEEP_SIZE, offset, length)
+        and ctypes.get_errno() != errno.EOPNOTSUPP
+    ):
+        _checked(-1, "fallocate")
 
 
 def watch_writes(path: str) -> int:

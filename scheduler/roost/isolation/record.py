@@ -12,11 +12,15 @@ from typing import TypeVar
 
 from msgspec import DecodeError, Struct, json
 
+from roost.isolation import linux
 from roost.isolation.cgroups import Cgroup
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+#: All that a short job adds to its order fits in this.
+_SPARE_BYTES = 4096
 
 
 class Holding(Struct):
@@ -42,11 +46,16 @@ class Record:
         #: A folder of sockets, one for each further process that was started in the attempt.
         self.visitors = f"{path}.visitors"
         self.descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        self._reserved = 0
 
     def write(self, key: str, value: object) -> None:
+        """Also sets room aside, so that the attempt's end can be noted on a disk that has filled since."""
         line = b"%b %b\n" % (key.encode(), json.encode(value))
         if os.write(self.descriptor, line) < len(line):
             raise OSError(f"the disk that holds {self.path} is full")
+        if (size := self.size()) + _SPARE_BYTES > self._reserved:
+            linux.reserve(self.descriptor, size + 2 * _SPARE_BYTES)
+            self._reserved = size + 2 * _SPARE_BYTES
 
     def note(self, key: str, value: object) -> None:
         """For what must go on although the disk is full. Only a later reader would miss the note."""

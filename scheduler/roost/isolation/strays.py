@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def end(variable: str) -> None:
-    """Kill every process that started with this NAME=value."""
-    mark, found = os.fsencode(variable), True
+def end(*variables: str) -> None:
+    """Kill every process that started with each NAME=value."""
+    marks, found = set(map(os.fsencode, variables)), True
     while found:
         found = False
         for environment in Path("/proc").glob("[0-9]*/environ"):
             with suppress(OSError):
-                if mark in environment.read_bytes().split(b"\0"):
+                if marks.issubset(environment.read_bytes().split(b"\0")):
                     os.kill(int(environment.parent.name), signal.SIGKILL)
                     found = True

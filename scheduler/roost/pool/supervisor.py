@@ -139,8 +139,7 @@ class Supervisor:
         self._started[name] = time.monotonic()
 
     def _revive(self) -> None:
-        ended = self._reap()
-        for name in ended:
+        for name in self._reap():
             if name == "portal":
                 del self._daemons[name]
                 continue
@@ -160,10 +159,6 @@ class Supervisor:
             except (RoostError, OSError) as error:
                 print(error, flush=True)
                 signal.raise_signal(signal.SIGCHLD)
-        if (
-            "keeper" in ended and "worker" in self._daemons
-        ):  # The worker has to find the new keeper's cgroups.
-            self._daemons["worker"].terminate()
 
     def _reap(self) -> list[str]:
         """Collect orphans too. Returns the daemons that have ended."""

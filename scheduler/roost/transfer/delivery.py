@@ -17,6 +17,7 @@ from roost.wire.frames import Channel
 _FEW = 32
 #: Of a destination. Python cannot walk or remove a tree that is much deeper.
 _DEEPEST = 400
+_ATTEMPTS_BACK = 10
 
 
 def receive(
@@ -152,7 +153,7 @@ class _Delivery:
             raise RoostError(f"cannot write {self.current}: Permission denied")
 
     def _temporary(self, path: str) -> str:
-        """A repeated delivery uses the same names, so it clears away what an interrupted one left."""
+        """The names can be foreseen, so a delivery clears away what a killed one left, also of an earlier attempt."""
         if path in self._streamed or ((earlier := self._pending.get(path)) and os.lstat(earlier).st_size):
             other = f"{path}.roost-{self._label}-{len(self._seen)}"
             self.complaint = f"two of its outputs are called {path}, so the second is saved as {other}"
@@ -160,6 +161,13 @@ class _Delivery:
         name = self._pending.setdefault(
             path, f"{os.path.dirname(path)}/.roost-{self._label}-{len(self._seen)}"
         )
+        job, dot, attempt = self._label.rpartition(".")
+        earlier_ones = range(max(int(attempt) - _ATTEMPTS_BACK, 1), int(attempt))
+        for stale in (
+            f"{os.path.dirname(path)}/.roost-{job}{dot}{n}-{len(self._seen)}" for n in earlier_ones
+        ):
+            with suppress(OSError):
+                os.unlink(stale)
         with suppress(FileNotFoundError):
             os.unlink(name)
         return name
