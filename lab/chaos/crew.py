@@ -36,6 +36,6 @@ class Crew(ExitStack):
         if not self.rests(seconds):
             raise self._errors[0]
 
-    def __exit__(self, *details: Any) -> None:  # type: ignore[override]
+    def __exit__(self, *details: Any) -> None:
         self._over.set()
         super().__exit__(*details)

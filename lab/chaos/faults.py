@@ -18,7 +18,7 @@ from lab.shell import LabError, succeeds
 KINDS = ("kill", "stop", "reboot", "cut", "full", "hang", "database")
 #: A cut that answers with resets breaks a link at once, and the lease of inventory/ runs from then.
 #: A silent one is noticed only after five heartbeats of 15 seconds.
-_OUTLASTS_LEASE, _OUTLASTS_HEARTBEATS = 25, 100
+_OUTLASTS_LEASE, _OUTLASTS_HEARTBEATS = 25.0, 100.0
 #: To undo a fault, on a node that another fault has switched off.
 _BOOT_SECONDS = 600
 
@@ -70,7 +70,7 @@ def _deck(site: Site, chance: Random) -> Iterator[tuple[str, str, str, float, st
     for name, hosts in processes:
         yield "kill", pick(hosts), name, 0, ""
         yield "stop", pick(hosts), name, brief(), ""
-    for host, seconds in ((pick(WORKERS), 0), (pick(WORKERS), _OUTLASTS_LEASE), (pick((*site.heads, CE)), 0)):
+    for host, seconds in ((pick(WORKERS), 0.0), (pick(WORKERS), _OUTLASTS_LEASE), (pick((*site.heads, CE)), 0.0)):
         yield "reboot", host, "", seconds, ""
     talkers = [pair for pair in combinations(site.hosts, 2) if not set(pair) <= set(WORKERS)]
     for way in ("one-way", "both-ways", "reset") * 4:
