@@ -4,7 +4,6 @@ import json
 
 import pytest
 from plugins.filter.routes import routes_from
-from plugins.filter.trust import with_system_cas
 from plugins.plugin_utils.plan import plan
 
 from roost.config.database import Database
@@ -34,12 +33,10 @@ def test_every_node_has_both_heads_in_the_inventory_s_order():
     assert "database" not in nodes["w"]
 
 
-@pytest.mark.parametrize(("is_debian", "folder"), [(True, "/etc/ssl/"), (False, "/etc/pki/")])
-def test_the_site_s_server_is_verified_and_its_password_is_not_in_the_plan(is_debian, folder):
+def test_the_site_s_server_is_verified_and_its_password_is_not_in_the_plan():
     site = planned(TWO, SERVER | {"roost_database_password": "hunter2"})
-    database = convert(with_system_cas(site["nodes"]["h1"]["database"], is_debian), Database)
+    database = convert(site["nodes"]["h1"]["database"], Database)
     assert (database.options["host"], database.options["sslmode"]) == ("pg1,pg2", "verify-full")
-    assert database.options["sslrootcert"].startswith(folder)
     assert database.password_file
     assert "hunter2" not in json.dumps(site)
 

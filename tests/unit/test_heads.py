@@ -7,11 +7,15 @@ import pytest
 import uvloop
 from msgspec import msgpack
 
-from roost.config.daemons import Credentials
+from roost.agent import sites
+from roost.cli import enrol
+from roost.config.daemons import AgentConfig, Credentials
+from roost.config.parse import convert
 from roost.head.lobby import Lobby
 from roost.model.errors import Unreachable
 from roost.model.node import Endpoint
 from roost.wire import pki, tls
+from roost.wire.enrolment import Enrolled, Token
 from roost.wire.heads import Attend, stay_connected
 from roost.wire.link import Link
 from roost.wire.messages import LocalHello, Welcome
@@ -173,3 +177,32 @@ async def test_a_standby_serves_no_hello_and_seats_only_so_many(site):
     assert sum(b"Leading" in answer for answer in await asyncio.gather(*answers)) == 32
     for stream in streams:
         stream.close()
+
+
+@on_a_site
+async def test_a_new_machine_enrols_with_the_head_that_leads(site):
+    async def serve(stream, _request):
+        stream.send(Enrolled(b"from b", {}))
+
+    site.b.lobby.open(1, serve, lambda: asyncio.sleep(0))
+    site.context("cloud1", "enrol")
+    token = Token("cloud1", site.a.endpoint, b"", (site.folder / "cloud1").read_bytes(), b"", site.b.endpoint)
+    answer = await asyncio.to_thread(
+        enrol._ask_patiently, Token.parse(str(token)), site.folder / "ca", b"key"
+    )
+    assert answer.chain == b"from b"
+
+
+def test_an_envoy_has_the_other_site_s_heads_and_not_its_own():
+    others = {"pair": {"head": "p1", "standby": "p2", "standby_address": "p2-ib"}, "lone": {"head": "l1"}}
+    config = {
+        "name": "login",
+        "state_dir": "/state",
+        "credentials": dict.fromkeys(("key", "certificate", "ca"), "/pki/file"),
+        "head": {"name": "a", "address": "a", "port": 7460},
+        "standby": {"name": "b", "address": "b", "port": 7460},
+        "settings": {"roost_sites": others},
+    }
+    envoys = sites.envoys(convert(config, AgentConfig))
+    assert [head.address for head in envoys["pair"].heads] == ["p1", "p2-ib"]
+    assert [head.address for head in envoys["lone"].heads] == ["l1"]

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import cycle
 from pathlib import Path
 
 from msgspec import to_builtins
@@ -56,15 +55,15 @@ def enrol(arguments: list[str]) -> int:
 def _ask_patiently(token: Token, ca: Path, public_key: bytes) -> Enrolled:
     """The network may not be up yet, and a head may be restarting or standing by."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    heads = cycle(filter(None, (token.head, token.standby)))
     while True:
-        try:
-            return asyncio.run(_ask(next(heads), token, ca, public_key))
-        except Unreachable as error:
-            if time.monotonic() > deadline:
-                raise
-            complain(f"{error}; trying again")
-            time.sleep(3)
+        for head in filter(None, (token.head, token.standby)):
+            try:
+                return asyncio.run(_ask(head, token, ca, public_key))
+            except Unreachable as error:
+                if time.monotonic() > deadline:
+                    raise
+                complain(f"{error}; trying again")
+        time.sleep(3)
 
 
 async def _ask(head: Endpoint, token: Token, ca: Path, public_key: bytes) -> Enrolled:
