@@ -10,7 +10,7 @@ import pytest
 from tests.support.accounts import require_root, temporary_account
 from tests.support.install import public_install
 from tests.support.pool import Pool
-from tests.support.postgres import Postgres
+from tests.support.postgres import Postgres, server
 from tests.support.waiting import until
 
 
@@ -73,12 +73,23 @@ def postgres():
         yield running
 
 
+@pytest.fixture(scope="session")
+def pools_postgres():
+    """With ROOST_TEST_STORE=postgresql, every pool has its stores on this server, which no test stops."""
+    if os.environ.get("ROOST_TEST_STORE") != "postgresql":
+        yield None
+        return
+    with Postgres() as running:
+        yield running
+
+
 @pytest.fixture(scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def make_home(request, tmp_path_factory):
     """make_home() is an empty place for a head's stores. A test that uses it runs on each kind."""
     if request.param == "sqlite":
         return lambda: tmp_path_factory.mktemp("home")
-    return request.getfixturevalue("postgres").emptied
+    postgres = request.getfixturevalue("postgres")
+    return lambda: server(postgres.unused())
 
 
 @pytest.fixture
@@ -87,15 +98,18 @@ def home(make_home):
 
 
 @contextmanager
-def pools(command):
+def pools(command, postgres=None):
     require_root()
-    numbers = itertools.count()
+    numbers, databases = itertools.count(), {}
     with ExitStack() as stack:
         parent = stack.enter_context(open_folder("/tmp"))
 
         def make(variables=None, *options, owner=None, folder=None):
             pool = Pool(command, folder or parent / f"pool{next(numbers)}", owner)
             pool.cwd = stack.enter_context(open_folder("/tmp"))
+            if postgres and pool.folder not in databases:
+                databases[pool.folder] = postgres.database()
+            pool.database = databases.get(pool.folder)
             pool.greeting = pool.start(variables or {}, *options).stdout
             stack.callback(pool.stop)
             return pool
@@ -104,21 +118,21 @@ def pools(command):
 
 
 @pytest.fixture
-def make_pool(roost_command):
+def make_pool(roost_command, pools_postgres):
     """make_pool(variables, *options, owner=None) starts a pool for this test alone; root's by default."""
-    with pools(roost_command) as make:
+    with pools(roost_command, pools_postgres) as make:
         yield make
 
 
 @pytest.fixture(scope="module")
-def make_module_pool(roost_command):
-    with pools(roost_command) as make:
+def make_module_pool(roost_command, pools_postgres):
+    with pools(roost_command, pools_postgres) as make:
         yield make
 
 
 @pytest.fixture(scope="session")
-def _common_pool(roost_command):
-    with pools(roost_command) as make:
+def _common_pool(roost_command, pools_postgres):
+    with pools(roost_command, pools_postgres) as make:
         yield make(
             {"roost_max_processes": 100, "roost_properties": {"site": "test"}}, "--cpus=4", "--memory=4GB"
         )

@@ -48,7 +48,9 @@ def lose_and_restore(pool):
     with head_down(pool):
         shutil.rmtree(pool.folder / "head")
         (pool.folder / "head").mkdir()
-        return json.loads(store(pool, "restore", "backup", "told").stdout)
+        return json.loads(
+            store(pool, "restore", "backup", "told", *["--replace"] * bool(pool.database)).stdout
+        )
 
 
 def test_a_restore_reruns_nothing_adopts_running_jobs_and_reuses_no_id(site):
@@ -117,7 +119,7 @@ def test_a_worker_cannot_invent_or_alter_a_job(site):
     assert (report["adopted"], report["replayed"], report["distrusted"]) == (0, 0, 1)
     assert [(job["id"], job["state"]) for job in site.jobs()] == [(f"{waiting}.0", "held")]
     assert report["next_id"] > int(running)
-    assert list((site.folder / "head").glob("replaced-*.db"))
+    assert site.database or list((site.folder / "head").glob("replaced-*.db"))
 
 
 def test_a_restore_harms_no_store_by_mistake(site):

@@ -48,7 +48,7 @@ def test_the_recorder_outlasts_a_damaged_file(tmp_path, monkeypatch):
     site = Site(a=machine(4))
     site.submit(6)
     site.starts()
-    engine = SimpleNamespace(config=SimpleNamespace(state_dir=tmp_path), scheduler=site.scheduler)
+    engine = SimpleNamespace(tenure=SimpleNamespace(home=tmp_path), scheduler=site.scheduler)
 
     async def record():
         keeper, asked = recorder.Recorder(engine), AskTrends("hour", ("queues",))

@@ -22,12 +22,14 @@ class Pool:
         self.socket = str(folder / "agent.sock")
         #: Where commands run unless they are told otherwise.
         self.cwd = folder.parent
+        #: None for SQLite.
+        self.database = None
 
     def start(self, variables=None, *options, **how):
         """Without arguments, a pool starts as it did last time."""
         if variables is not None:
             config = self.folder.with_suffix(".yml")
-            config.write_text(yaml.safe_dump(_NO_RUNTIMES | variables))
+            config.write_text(yaml.safe_dump(_NO_RUNTIMES | {"roost_postgresql": self.database} | variables))
             options = ["--config", config, *options]
         return self.roost("pool", "start", "--dir", self.folder, *options, **how)
 

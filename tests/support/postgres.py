@@ -88,7 +88,7 @@ class Postgres:
         where = {"hosts": ["127.0.0.1"], "port": self.port, "tls": "disable"}
         return where | {"name": name, "password_file": str(self.folder / "password")}
 
-    def emptied(self):
+    def unused(self):
         """As `database`, and much quicker: an earlier one that nothing is connected to, or else a new one."""
         gc.collect()
         busy = {name for (name,) in self.sql("SELECT datname FROM pg_stat_activity")}
@@ -98,7 +98,7 @@ class Postgres:
         with self.connect(database["name"]) as connection:
             for (schema,) in connection.execute("SELECT nspname FROM pg_namespace WHERE nspname ~ '^roost_'"):
                 connection.execute(f"DROP SCHEMA {schema} CASCADE")
-        return server(database)
+        return database
 
     def _run(self, program, *options):
         with (self.folder / "log").open("a") as log:

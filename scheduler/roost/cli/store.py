@@ -1,4 +1,4 @@
-"""`roost store`: the steps of backup.yml, restore.yml, upgrade.yml and rollback.yml that run on a node."""
+"""`roost store`: the steps of the playbooks that work on a node's store."""
 
 import argparse
 import gzip
@@ -6,21 +6,25 @@ import json
 import os
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from msgspec import DecodeError, msgpack
+from msgspec import DecodeError, msgpack, structs
 
 from roost import service
 from roost.cli import options
-from roost.config.daemons import SCHEMAS, HeadConfig, WorkerConfig
+from roost.config.daemons import SCHEMAS, DaemonConfig, HeadConfig, WorkerConfig
 from roost.head.restore import catch_up, doubt_leases
 from roost.isolation.cell import become
 from roost.model.errors import RoostError
+from roost.model.readings import Heads
 from roost.model.testimony import Testimony
-from roost.store import maintenance, queue
-from roost.store.database import Format, lock_folder, version_of
+from roost.store import audit, homes, maintenance, moving, notes, queue
+from roost.store.database import Format
+from roost.store.migrations import FIRST_IN_POSTGRESQL
+from roost.store.places import Home, Place
+from roost.store.sql import StoreError, Unavailable
 from roost.worker.journal import Journal
 
 
@@ -32,6 +36,12 @@ def store(arguments: list[str]) -> int:
         (_testify, "worker", "write what this worker knows of its jobs to a file"),
         (_restore, "head", "make the stopped head's store from a backup and the workers' files"),
         (_check, "head", "fail if the head's store is damaged"),
+        (_status, "head", "say whether the head's store has a queue, and which head leads"),
+        (
+            _move,
+            "head",
+            "copy the stopped head's stores from SQLite to the PostgreSQL that its settings name",
+        ),
         (_format, None, "print the latest format that this release knows"),
         (_migrate, None, "change a store's format"),
     ):
@@ -40,7 +50,7 @@ def store(arguments: list[str]) -> int:
         verb.add_argument("--config", metavar="FILE", help="the daemon's; default: the site's")
         if not daemon:
             verb.add_argument("daemon", choices=("head", "ce"), help="whose store")
-        elif action is not _check:
+        elif action in (_backup, _testify, _restore):
             verb.add_argument(
                 "file", metavar="FILE", help="the backup" if daemon == "head" else "the testimony"
             )
@@ -53,9 +63,9 @@ def store(arguments: list[str]) -> int:
     verbs.choices["restore"].add_argument(
         "testimonies", nargs="*", metavar="TESTIMONY", help="a worker's file"
     )
-    verbs.choices["restore"].add_argument(
-        "--replace", action="store_true", help="set an existing store aside"
-    )
+    for name in ("restore", "move"):
+        verbs.choices[name].add_argument("--replace", action="store_true", help="set an existing store aside")
+    verbs.choices["status"].add_argument("--json", action="store_true", help="as one object")
     verbs.choices["migrate"].add_argument(
         "--to", type=options.count, metavar="FORMAT", help="default: the latest"
     )
@@ -64,7 +74,7 @@ def store(arguments: list[str]) -> int:
     os.umask(0o077)
     try:
         given.action(given)
-    except (sqlite3.Error, DecodeError) as error:
+    except (sqlite3.Error, StoreError, DecodeError) as error:
         raise RoostError(f"cannot use the store: {error}") from None
     return 0
 
@@ -85,31 +95,75 @@ def _enter(state_dir: str) -> Path:
     return Path(state_dir)
 
 
+def _home(config: DaemonConfig) -> Home:
+    if not isinstance(config, HeadConfig):
+        return Path(config.state_dir)
+    homes.check_choice(config)
+    return homes.home_of(config)
+
+
 def _format(given: argparse.Namespace) -> None:
     name, format = _store_of(given.daemon)
-    if given.check and Path(given.check, name).exists():
-        version_of(_enter(given.check) / name, format)
+    if given.check and Path(given.check, homes.MARK).exists():
+        config = service.read_config(given.config, HeadConfig)
+        _enter(given.check)
+        with suppress(Unavailable):  # The rollout that asks may be the one that mends the database.
+            maintenance.version_of(homes.home_of(config) / name, format)
+    elif given.check and Path(given.check, name).exists():
+        maintenance.version_of(_enter(given.check) / name, format)
     print(format.latest)
 
 
 def _migrate(given: argparse.Namespace) -> None:
     name, format = _store_of(given.daemon)
-    path = _enter(service.read_config(given.config, SCHEMAS[given.daemon]).state_dir) / name
-    wanted = given.to or format.latest
-    if maintenance.migrate(path, format, wanted):
-        print(f"{path} now has format {wanted}")
+    config = service.read_config(given.config, SCHEMAS[given.daemon])
+    folder, wanted = _enter(config.state_dir), given.to or format.latest
+    if not isinstance(place := _home(config) / name, Path) and wanted < FIRST_IN_POSTGRESQL:
+        raise RoostError(f"format {wanted} is only for SQLite; restore a backup to go back to that")
+    if maintenance.migrate(place, format, wanted, folder):
+        print(f"{place} now has format {wanted}")
 
 
 def _check(given: argparse.Namespace) -> None:
-    maintenance.check(
-        _enter(service.read_config(given.config, HeadConfig).state_dir) / queue.FILE, queue.FORMAT
-    )
+    config = service.read_config(given.config, HeadConfig)
+    folder = _enter(config.state_dir)
+    maintenance.check(_home(config) / queue.FILE, queue.FORMAT, folder)
+
+
+def _status(given: argparse.Namespace) -> None:
+    config = service.read_config(given.config, HeadConfig)
+    if os.path.exists(config.state_dir):
+        _enter(config.state_dir)
+    found = Heads()
+    if not isinstance(home := homes.home_of(config), Path):
+        from roost.store.leadership import heads
+
+        found = heads(home)
+    has_queue = (home / queue.FILE).exists()
+    if given.json:
+        print(json.dumps({"queue": has_queue} | structs.asdict(found)))
+        return
+    print(f"There is {'a' if has_queue else 'no'} queue in {home}.")
+    if config.database:
+        print(
+            f"Leader: {found.leader or 'none'}; term: {found.term}; standby: {', '.join(found.standbys) or 'none'}"
+        )
+
+
+def _move(given: argparse.Namespace) -> None:
+    config = service.read_config(given.config, HeadConfig)
+    _enter(config.state_dir)
+    rows = moving.move(config, may_replace=given.replace)
+    print(json.dumps({"changed": rows is not None, "rows": rows or 0}))
 
 
 def _backup(given: argparse.Namespace) -> None:
     config = service.read_config(given.config, HeadConfig)
     with open(given.file, "xb") as target:
-        maintenance.back_up(_enter(config.state_dir) / queue.FILE, queue.FORMAT, target)
+        folder = _enter(config.state_dir)
+        maintenance.back_up((home := _home(config)) / queue.FILE, queue.FORMAT, target, folder)
+    with suppress(RoostError):  # The backup is good all the same.
+        notes.write(home, notes.BACKUP, b"%f" % time.time())
 
 
 def _testify(given: argparse.Namespace) -> None:
@@ -122,26 +176,32 @@ def _restore(given: argparse.Namespace) -> None:
     config = service.read_config(given.config, HeadConfig)
     testimonies = [_read_testimony(path) for path in given.testimonies]
     with open(given.file, "rb") as source:
-        folder = _enter(config.state_dir)
-        lock_folder(folder)
-        path, fresh = folder / queue.FILE, folder / "restoring.db"
-        if path.exists() and not given.replace:
-            raise RoostError(f"{path} exists; --replace sets it aside")
-        taken = maintenance.unpack(source, fresh, queue.FORMAT)
-    now = time.time()
-    report = catch_up(fresh, config.settings, testimonies, _last_id(path), now)
-    doubt_leases(fresh, config)
-    for part in reversed(maintenance.parts(path)):
-        part.rename(folder / part.name.replace(queue.FILE, f"replaced-{int(now)}.db"))
-    unheard = sorted(config.lasting_workers - {testimony.node for testimony in testimonies})
-    summary = json.dumps({"taken": taken, "restored": now, "unheard": unheard} | asdict(report))
-    for earlier in folder.glob("restored-*.json"):
-        earlier.unlink()
-    (folder / f"restored-{int(taken)}.json").write_text(summary)  # By which restore.yml knows a repeat.
-    os.sync()
-    fresh.rename(path)
-    os.sync()
+        fresh = _enter(config.state_dir) / "restoring.db"
+        with moving.taken(config, "restore") as home:
+            if (place := home / queue.FILE).exists() and not given.replace:
+                raise RoostError(f"{place} exists; --replace sets it aside")
+            taken = maintenance.unpack(source, fresh, queue.FORMAT)
+            summary = _catch_up(fresh, taken, config, testimonies, _last_id(place))
+            for earlier in fresh.parent.glob("restored-*.json"):
+                earlier.unlink()
+            moving.install(fresh, home)
+            fresh.with_name(f"restored-{int(taken)}.json").write_text(
+                summary
+            )  # By which restore.yml knows a repeat.
     print(summary)
+
+
+def _catch_up(
+    path: Path, taken: float, config: HeadConfig, testimonies: list[Testimony], used_id: int
+) -> str:
+    report = catch_up(path, config.settings, testimonies, used_id, now := time.time())
+    doubt_leases(path, config)
+    with closing(queue.QueueStore(path)) as restored:
+        restored.commit(
+            audit.by_hand("restore", f"the backup of {time.strftime('%F %T', time.localtime(taken))}")
+        )
+    unheard = sorted(config.lasting_workers - {testimony.node for testimony in testimonies})
+    return json.dumps({"taken": taken, "restored": now, "unheard": unheard} | asdict(report))
 
 
 def _read_testimony(path: str) -> Testimony:
@@ -151,12 +211,12 @@ def _read_testimony(path: str) -> Testimony:
         raise RoostError(f"{path} is not a worker's testimony: {error}") from None
 
 
-def _last_id(path: Path) -> int:
+def _last_id(place: Place) -> int:
     """Of the store that is being replaced, which may well be damaged."""
     try:
-        if not path.exists():
+        if not place.exists():
             return 0
-        with closing(queue.QueueStore(path)) as old:
+        with closing(queue.QueueStore(place)) as old:
             return old.load().last_submission
     except (RoostError, sqlite3.Error, DecodeError):
         return 0

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from msgspec import DecodeError
@@ -26,7 +25,7 @@ _SAMPLE_SECONDS, _SHARES_SECONDS = 15, 60
 
 class Recorder:
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._path = engine, Path(engine.config.state_dir, FILE)
+        self._engine, self._place = engine, engine.tenure.home / FILE
         self._thread = ThreadPoolExecutor(1, "trends")
         self._store: TrendStore | None = None
 
@@ -65,12 +64,12 @@ class Recorder:
 
     def _with_store(self, work: Callable[[TrendStore], T]) -> T:
         try:
-            self._store = self._store or TrendStore(self._path)
+            self._store = self._store or TrendStore(self._place)
             return work(self._store)
         except (DecodeError, OSError, RoostError) as error:
             if self._store:
                 self._store.close()
             self._store = None
             raise RoostError(
-                f"the head cannot use its figures over time ({error}); if {self._path} is damaged, delete it"
+                f"the head cannot use its figures over time ({error}); if {self._place} is damaged, delete it"
             ) from None

@@ -13,7 +13,7 @@ from roost.config.daemons import HeadConfig
 from roost.head.lobby import Lobby
 from roost.head.tenure import Deposed, Tenure
 from roost.model.readings import Heads
-from roost.store import homes
+from roost.store import homes, maintenance, queue
 from roost.store.leadership import POLL_SECONDS, Leadership, seat_of
 from roost.store.postgres import Server
 from roost.store.sql import Unavailable
@@ -32,9 +32,11 @@ class Succession(Tenure):
         assert config.database
         super().__init__(config)
         self._name, self._folder = config.name, Path(config.state_dir)
-        self._leadership = Leadership(Server(config.database), config.name, seat_of(self._folder))
+        self._leadership = Leadership(
+            Server(config.database), config.name, seat_of(config.name, self._folder)
+        )
         self.home = self._leadership.server
-        self._environment = dict(os.environ)
+        self._address = os.environ.pop(notify.ADDRESS, "")
         self._said, self._pause = "", POLL_SECONDS
 
     @property
@@ -55,19 +57,20 @@ class Succession(Tenure):
                 if leadership.term:
                     break
                 self._say(f"standing by; {leader or 'another'} leads")
-            notify.ready()
             await asyncio.sleep(POLL_SECONDS)
         with suppress(OSError):  # A full disk must not keep it from leading.
             homes.mark(self._folder)
-        self._say(f"taking the lead, in term {leadership.term}")
+        log.info("taking the lead, in term %d", leadership.term)
         self.warning = leadership.warning
         if self.warning:
             log.warning("%s: %s", self.home, self.warning)
+        place, least = self.home / queue.FILE, queue.FORMAT.least_served()
+        if maintenance.version_of(place, queue.FORMAT) < least:
+            maintenance.migrate(place, queue.FORMAT, least, self._folder)
 
     async def keep(self, served: Collection[str]) -> None:
         leadership, outvoted, before = self._leadership, 0, 0
         self._say(f"leading, in term {leadership.term}")
-        notify.ready()
         while self.holds():
             leadership.pulse = time.monotonic()
             # After giving way the other side has more, so even a site that is split in two settles.
@@ -91,9 +94,12 @@ class Succession(Tenure):
         if why := self._leadership.ending or (isinstance(cause, Unavailable) and str(cause)):
             self._say(f"no longer leading: {why}", logging.WARNING)
             await asyncio.sleep(self._pause)  # Also lets a SIGTERM that is on its way end the process.
-            os.execve(sys.executable, sys.orig_argv, self._environment)
+            os.execve(sys.executable, sys.orig_argv, os.environ | {notify.ADDRESS: self._address})
 
     def _say(self, what: str, level: int = logging.INFO) -> None:
+        """Whichever it is, the service has started."""
         if what != self._said:
             self._said = what
             log.log(level, "%s", what)
+            with suppress(OSError):  # A pool's supervisor listens only once.
+                notify.tell(self._address, f"READY=1\nSTATUS={what}")

@@ -70,10 +70,10 @@ def _now() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-def seat_of(folder: Path) -> str:
+def seat_of(name: str, folder: Path) -> str:
     """For a process that has locked the folder. Any other that had this seat has ended, so its lease is free."""
-    status = folder.stat()
-    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {status.st_dev} {status.st_ino}"
+    status, boot = folder.stat(), Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return f"{name} {boot} {status.st_dev} {status.st_ino}"
 
 
 class Leadership:
@@ -137,23 +137,24 @@ class Leadership:
 
     def _bid(self, connection: Connection, stranded: Iterable[str] | None) -> str:
         if not self._watched:
-            self._vet(connection)
+            self._vet(connection, is_head=stranded is not None)
         term, beat, name, seat = connection.execute("SELECT term, beat, name, seat FROM leader").fetchone()
         if not self._watched or self._watched[0] != (term, beat):
             self.has_seen_a_beat = bool(self._watched and name)
             self._watched = (term, beat), _now()
-        is_free = not name or (name, seat) == (self._name, self._seat)
+        is_free = not name or seat == self._seat
         if not self._is_released and (is_free or _now() - self._watched[1] >= LEASE_SECONDS):
-            self._vet(connection)
+            self._vet(connection, is_head=stranded is not None)
             self._take(connection, term, beat)
         elif stranded is not None:
             with suppress(Blocked):
                 connection.execute(_STAND_BY, (self._name, msgpack.encode(list(stranded))))
         return self._name if self.term else str(name)
 
-    def _vet(self, connection: Connection) -> None:
+    def _vet(self, connection: Connection, *, is_head: bool) -> None:
         self.warning = self._schema.server.vet(connection)
-        (self._schema.server / queue.FILE).version(connection, queue.FORMAT)
+        if is_head:  # A restore may be about to replace it.
+            (self._schema.server / queue.FILE).version(connection, queue.FORMAT)
         if not self._schema.version(connection, _FORMAT):
             with connection.transaction():
                 self._schema.create(connection, _FORMAT)
@@ -213,6 +214,7 @@ def heads(server: Server) -> Heads:
     """As the database has it. A leader counts only if it beats within a lease, so this may take as long."""
     schema, query = server / FILE, "SELECT name, term, beat FROM leader"
     with closing(schema.reader()) as connection:
+        server.vet(connection)
         if not schema.version(connection, _FORMAT):
             return Heads()
         deadline = _now() + LEASE_SECONDS

@@ -64,5 +64,5 @@ _TO_7 = Migration(
     is_urgent=True,
 )
 
-OLDEST = 6
+OLDEST, FIRST_IN_POSTGRESQL = 6, 7
 QUEUE = (_TO_7,)

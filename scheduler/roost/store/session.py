@@ -106,10 +106,11 @@ class Session:
             if rows and statement not in self._prepared:
                 self._prepare(statement)
 
+        calls = [(self._prepared[statement], *_encoded(row)) for statement, rows in batch for row in rows]
+
         def send() -> None:
-            for statement, rows in batch:
-                for row in rows:
-                    self._link.send_query_prepared(self._prepared[statement], *_encoded(row))
+            for call in calls:
+                self._link.send_query_prepared(*call)
 
         self._exchange(send)
 
@@ -120,11 +121,7 @@ class Session:
 
     def _exchange(self, send: Callable[[], None]) -> pq.abc.PGresult | None:
         try:
-            try:
-                send()
-            except BaseException:
-                self.close()  # Or the part that was sent would be committed with whatever came next.
-                raise
+            send()
             self._link.pipeline_sync()
             return self._collect()
         except psycopg.Error as error:

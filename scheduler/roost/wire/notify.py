@@ -10,9 +10,15 @@ EVACUATE = signal.SIGUSR1
 HOPELESS = 78
 #: The variable with the descriptor of a socket that is listening already.
 LISTENER = "ROOST_LISTENER"
+#: The one with the socket for `tell`.
+ADDRESS = "NOTIFY_SOCKET"
 
 
 def ready() -> None:
-    if address := os.environ.pop("NOTIFY_SOCKET", ""):
+    tell(os.environ.pop(ADDRESS, ""), "READY=1")
+
+
+def tell(address: str, news: str) -> None:
+    if address:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
-            connection.sendto(b"READY=1", "\0" + address[1:] if address.startswith("@") else address)
+            connection.sendto(news.encode(), "\0" + address[1:] if address.startswith("@") else address)
