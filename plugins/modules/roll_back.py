@@ -29,8 +29,13 @@ DAEMONS = ("head", "agent", "ce", "portal", "worker")
 
 
 def take_stores_back(module: AnsibleModule, release: Path, earlier: Path, daemons: list[str]) -> None:
+    """Even a release that is not yet proven has made the migrations that its code needs."""
     for daemon in {"head", "ce"}.intersection(daemons):
-        format = module.run_command([f"{earlier}/bin/roost", "store", "format", daemon], check_rc=True)[1]
+        ask = [f"{earlier}/bin/roost", "store", "format", daemon]
+        complaint = module.run_command([*ask, f"--check=/var/lib/roost/{daemon}"])[2]
+        if target(PROVEN) != release and " has format " not in complaint:
+            continue
+        format = module.run_command(ask, check_rc=True)[1]
         command = [f"{release}/bin/roost", "store", "migrate", daemon, f"--to={format.strip()}"]
         module.run_command(command, check_rc=True)
 
@@ -82,8 +87,8 @@ def main() -> None:
     if loses_portal:
         daemons.remove("portal")
     if not module.check_mode:
+        take_stores_back(module, release, earlier, daemons)
         if target(PROVEN) == release:
-            take_stores_back(module, release, earlier, daemons)
             PROVEN.unlink()
         if loses_portal:
             retire_portal(module)

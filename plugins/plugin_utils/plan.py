@@ -85,6 +85,14 @@ def _node(host: Host, inventory: Inventory, workers: int, ces: list[str]) -> dic
         "sites": _sites(host),
         **(_grid(host) if "ce" in host.daemons else {"public_ports": []}),
         **(_portal(host) if "portal" in host.daemons else {}),
+        "journal": [
+            f"{key}={value:d}"
+            for key, value in (
+                ("SystemMaxUse", host.rollout.journal_size),
+                ("MaxRetentionSec", host.rollout.keep_journal),
+            )
+            if value
+        ],
         "open_firewall": host.rollout.open_firewall,
         "firewall_zones": list(host.rollout.firewall_zones),
         "mpi": _mpi(host, workers),

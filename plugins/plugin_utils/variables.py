@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from roost.config.base import Size
 from roost.config.database import DATABASE_PORT, Server
 from roost.config.portal import PortalSettings
 from roost.config.power import PowerSettings
@@ -83,6 +84,15 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
     cache_dir: Annotated[
         str | None,
         Meta(description="The controller's folder for built and fetched wheels. Default: `~/.cache/roost`."),
+    ] = None
+    journal_size: Annotated[
+        Size | None,
+        Meta(
+            description="The most disk that the host's whole journal may take. Default: as the host has it."
+        ),
+    ] = None
+    keep_journal: Annotated[
+        Duration | None, Meta(description="How long the host's whole journal is kept. Default: likewise.")
     ] = None
     open_firewall: Annotated[
         bool, Meta(description="Open Roost's ports in an active firewalld or ufw. False leaves it alone.")

@@ -22,7 +22,7 @@ from roost.model.grid import GridOrigin
 from roost.model.job import JobId, State
 from roost.model.usage import UsageRecord
 from roost.store.queue import QueueStore
-from roost.wire.usage import Records
+from roost.wire.usage import AskRecords, Records
 
 
 class Element:
@@ -273,3 +273,18 @@ def test_messages_and_values_are_kept_within_apels_limits(ce, length):
 def test_publishing_needs_the_sites_name(variables):
     with pytest.raises(RoostError, match="roost_grid_site"):
         convert(variables, CeSettings)
+
+
+def test_old_months_lose_their_jobs_but_keep_their_sums_and_are_not_published_twice(tmp_path, history):
+    ce = Element(tmp_path, history, keep_months=3)
+    for month in range(3, 8):
+        history.at(f"2026-0{month}-10 12:00Z")
+        history.run(100, grid=ALICE)
+    assert len(ids(ce.sent())) == 5
+    with ce.opened() as to:
+        to.prune()
+        to.take(reports.records(history.store, ce.name, AskRecords()))  # As after a restore.
+        assert [month.jobs for month in to.months()] == [1] * 5
+        with pytest.raises(RoostError, match="jobs of 2026-04 are no longer kept"):
+            to.republish(0, 1 << 31)
+        assert to.republish(int(history.now) - 70 * 86400, 1 << 31) == 3

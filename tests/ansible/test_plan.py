@@ -31,6 +31,12 @@ def test_host_names_alone_make_a_site():
     assert site["ca_dir"] == "~/.local/share/roost/ca/h"
 
 
+def test_a_journal_is_bounded_only_where_the_inventory_says_so():
+    nodes = planned(h={"roost_journal_size": "2GB", "roost_keep_journal": "1d"})["nodes"]
+    assert nodes["h"]["journal"] == ["SystemMaxUse=2147483648", "MaxRetentionSec=86400"]
+    assert nodes["w1"]["journal"] == []
+
+
 def test_one_host_can_be_everything():
     site = planned({group: ["one"] for group in GROUPS})
     assert site["nodes"]["one"]["daemons"] == ["agent", "ce", "head", "portal", "worker"]

@@ -16,6 +16,10 @@
     - __roost_state.programs | intersect(['firewall-cmd', 'ufw']) | length > 0
     - __roost_node.ports | length > 0 or __roost_node.mpi.values() is any or __roost_state.opened_ports
 
+- name: Bound the journal
+  ansible.builtin.include_tasks: journal.yml
+  when: __roost_node.journal | length > 0
+
 # The policy's own labels for these places are the right ones. A new release is labelled as it is installed.
 - name: Restore the SELinux labels of Roost's files
   ansible.builtin.command: >-

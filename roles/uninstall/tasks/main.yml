@@ -37,7 +37,8 @@
   loop: >-
     {{ __roost_units.files | map(attribute='path')
        + ['/opt/roost', '/etc/roost', '/var/lib/roost/rollout', '/run/roost-job', '/run/roost-scratch',
-          '/var/lib/bdii/gip/provider/roost', '/etc/postgresql-common/createcluster.d/roost.conf'] }}
+          '/var/lib/bdii/gip/provider/roost', '/etc/postgresql-common/createcluster.d/roost.conf',
+          '/etc/systemd/journald.conf.d/roost.conf'] }}
 
 - name: Have systemd forget the units
   ansible.builtin.systemd_service:

@@ -12,7 +12,6 @@ from msgspec import msgpack
 
 from roost import service
 from roost.config.daemons import WorkerConfig
-from roost.isolation import record
 from roost.isolation.record import Record
 from roost.model.errors import RoostError
 from roost.model.job import AttemptId
@@ -47,6 +46,7 @@ from roost.worker.journal import Journal
 from roost.worker.node import Node
 from roost.worker.outsiders import Outsiders
 from roost.worker.probe import probe
+from roost.worker.records import surviving
 from roost.worker.runtimes import try_runtimes
 from roost.worker.trial import try_criu
 from roost.worker.wiping import Wiper
@@ -132,16 +132,12 @@ class Worker:
     async def recover(self) -> None:
         """Adopt the attempts of an earlier worker process, and remove whatever belongs to none."""
         node = self._node
-        for name in os.listdir(node.records):
-            if name[-1].isdigit():
-                stored = Record(f"{node.records}/{name}")
-                lines = stored.read()
-                # The head sends again an attempt of which nothing has begun.
-                began = "outcome" in lines or any(map(os.path.exists, (stored.lifeline, stored.console)))
-                if began and (order := record.value(lines, "order", Start)):
-                    self._attempts[order.attempt] = self._attempt(order, stored, lines)
-                else:
-                    stored.remove()
+
+        def has_begun(stored: Record, lines: dict[str, str]) -> bool:
+            return "outcome" in lines or any(map(os.path.exists, (stored.lifeline, stored.console)))
+
+        for order, stored, lines in surviving(node.records, has_begun):
+            self._attempts[order.attempt] = self._attempt(order, stored, lines)
         attempts = self._attempts.values()
         unfinished = [attempt for attempt in attempts if not attempt.report]
         keeping = unfinished + [attempt for attempt in attempts if attempt.keeps_output]

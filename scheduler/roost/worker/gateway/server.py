@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-import os
 
 from roost.config.daemons import WorkerConfig
-from roost.isolation import record
 from roost.isolation.record import Record
 from roost.model.orders import Start
 from roost.wire import notify
@@ -16,6 +14,7 @@ from roost.worker.attempt import Attempt
 from roost.worker.gateway.attempt import ForwardedAttempt
 from roost.worker.gateway.cluster import Cluster
 from roost.worker.gateway.node import GatewayNode
+from roost.worker.records import surviving
 from roost.worker.server import Worker
 
 log = logging.getLogger(__name__)
@@ -55,17 +54,10 @@ class Gateway(Worker):
         cluster.on_change = self._tell_health
 
     async def recover(self) -> None:
-        for name in os.listdir(self._node.records):
-            if name[-1].isdigit():
-                stored = Record(f"{self._node.records}/{name}")
-                lines = stored.read()
-                # The head sends again an attempt of which nothing has begun.
-                if "holding" in lines and (order := record.value(lines, "order", Start)):
-                    attempt = self._attempts[order.attempt] = self._attempt(order, stored, lines)
-                    if not attempt.report:
-                        self._work_on(attempt, attempt.resume)
-                else:
-                    stored.remove()
+        for order, stored, lines in surviving(self._node.records, lambda _, lines: "holding" in lines):
+            attempt = self._attempts[order.attempt] = self._attempt(order, stored, lines)
+            if not attempt.report:
+                self._work_on(attempt, attempt.resume)
 
     def _attempt(self, order: Start, stored: Record, lines: dict[str, str]) -> Attempt:
         attempt = ForwardedAttempt(self._gateway, self._cluster, order, stored, lines)
