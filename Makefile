@@ -19,7 +19,7 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-containers test-packages test-hosts test-operations test-batch test-qemu test-qemu-all venv
+.PHONY: fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -47,7 +47,7 @@ test: venv ## Every test but the long playbook campaigns; a running demo lab is 
 	PYTEST_ADDOPTS="$(SELECTION)" $(MAKE) --jobs=2 --output-sync=target $(addprefix test-,$(SCENARIOS))
 
 test-all: ## Those too, and every test on the virtual machine
-	ROOST_QEMU_TESTS=test $(MAKE) test SELECTION= SCENARIOS="operations $(SCENARIOS)"
+	ROOST_QEMU_TESTS=test $(MAKE) test SELECTION= SCENARIOS="operations standby-all $(SCENARIOS)"
 
 test-slow: venv ## The tests that `check` leaves out
 	@$(INSTALL) $(IMAGE_TOOLS) bindfs time gcc libc6-dev default-jdk-headless e2fsprogs procps openssl curl rsync xauth busybox-static podman runc globus-gridftp-server-progs globus-gass-copy-progs mpich voms-clients slapd ldap-utils glue-schema man-db systemd zsh fish chromium
@@ -72,6 +72,13 @@ test-hosts: venv ## Molecule on containers with firewalls, LDAP and Python 3.9; 
 test-operations: venv ## Molecule on containers: upgrade, restore and the other playbooks, under jobs
 	@$(INSTALL) $(LAB_TOOLS)
 	$(AS_ROOT) $(BIN)/molecule test --scenario-name operations
+
+test-standby: ## Molecule on containers: the move to PostgreSQL, takeovers and a restore, under jobs
+	PYTEST_ADDOPTS="-m 'not campaign'" $(MAKE) test-standby-all
+
+test-standby-all: venv ## The same, and the other playbooks with two heads
+	@$(INSTALL) $(LAB_TOOLS)
+	$(AS_ROOT) $(BIN)/molecule test --scenario-name standby
 
 test-batch: venv ## Molecule on containers: PBS, MPI, scratch and container jobs
 	@$(INSTALL) $(LAB_TOOLS) busybox-static
