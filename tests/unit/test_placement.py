@@ -7,7 +7,7 @@ from roost.model import template
 from roost.model.errors import RoostError
 from roost.model.files import Route
 from roost.model.job import JobId, State
-from roost.model.outcome import Outcome
+from roost.model.outcome import Outcome, Usage
 from roost.model.spec import Chunk, ExitPolicy
 from roost.model.units import GIB
 from roost.policy import search
@@ -140,6 +140,29 @@ def test_exit_policy(policy, codes, state):
         site.scheduler.attempt_ended(node, order.attempt, Outcome("exited", code), 0)
     assert site.starts() == []
     assert site.scheduler.ledger.changes.events[-1].jobs.state is state
+
+
+def test_kept_output_holds_only_the_disk_that_it_takes():
+    site = Site(a=machine())
+    site.submit()
+    ((_, order),) = site.starts()
+    site.scheduler.attempt_ended("a", order.attempt, Outcome("undelivered", 0, usage=Usage(disk=5)), 0)
+    node = site.scheduler.board.fleet.node("a")
+    assert node.kind.whole[2] - node.room[2] == 1 << 20
+
+
+def test_a_users_costly_requirements_take_turns_and_delay_nobody_else():
+    site = Site(a=machine(4))
+    steps = "; ".join(f"a{n + 1} = a{n} + a{n}" for n in range(15))
+    for number in range(3):
+        site.submit(owner="costly", requirements=f"[a0 = 1; {steps}].a15 > {number}")
+    site.submit(owner="plain", requirements="TotalCpus > 0")
+    assert sorted(order.owner for _, order in site.starts()) == ["plain"]
+    assert site.scheduler.next_wake(site.now) > site.now
+    for _ in range(6):
+        site.now += 1
+        site.starts()
+    assert len(site.scheduler.placed["a"]) == 4
 
 
 def test_a_delivery_counts_even_if_an_old_report_of_failure_overtakes_it():

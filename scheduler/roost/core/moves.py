@@ -272,8 +272,9 @@ def _tenant(jobs: Jobs, spec: JobSpec, party: Party, grant: Chunk | None) -> Ten
     tenant = Tenant(jobs, party, grant, scratch.site_wide(spec), ends, "running", grant, only_once)
     if jobs.remote and not jobs.remote.began:
         tenant.waits, tenant.ends = True, inf
-    if jobs.kept:
-        tenant.holds = Chunk(0, 0, grant.disk)
+    if jobs.kept:  # Its files can no longer grow.
+        used = jobs.usage.disk if jobs.usage else 0
+        tenant.holds = Chunk(0, 0, min(whole_megabytes(used) or grant.disk, grant.disk))
     elif jobs.doubted:
         tenant.holds = Chunk(0, 0, 0)
     elif jobs.preempted:

@@ -11,6 +11,8 @@ from roost.isolation.record import Record
 
 #: How long init gets to do as it is told, beyond the program's grace.
 _PATIENCE_SECONDS = 10
+#: And how long to start the program. Until then there is nothing that needs a grace.
+_START_SECONDS = 1
 
 
 class Program:
@@ -70,9 +72,11 @@ class Program:
         """Init itself is killed if it hangs on the user's files."""
         while not (pid := self._record.read().get("pid")):
             await asyncio.sleep(0.01)
-        for number in (request, signal.SIGKILL):
-            self._signal(int(pid), number)
+        self._signal(int(pid), request)
+        await asyncio.sleep(_START_SECONDS)
+        if "started" in self._record.read():
             await asyncio.sleep(grace + _PATIENCE_SECONDS)
+        self._signal(int(pid), signal.SIGKILL)
 
     def _signal(self, pid: int, number: int) -> None:
         if self._is_alive():

@@ -6,6 +6,7 @@ from roost.dialects.pbs import ids, values
 from roost.dialects.pbs.errors import PbsError
 from roost.dialects.pbs.site import Site
 from roost.model.errors import did_you_mean
+from roost.model.limits import DEPENDENCIES
 from roost.model.spec import Condition, Dependency
 
 _CONDITIONS: dict[str, Condition] = {"": "start", "ok": "success", "notok": "failure", "any": "end"}
@@ -20,6 +21,8 @@ _TYPES = {
 
 def pairs(text: str) -> list[tuple[str, str]]:
     """Each type with one of its ids, or `on` with its count."""
+    if text.count(":") > DEPENDENCIES:
+        raise PbsError(f"a job is limited to {DEPENDENCIES:,} dependencies")
     found = []
     for item in text.split(","):
         kind, *arguments = map(str.strip, item.split(":"))
