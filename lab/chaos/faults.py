@@ -70,7 +70,11 @@ def _deck(site: Site, chance: Random) -> Iterator[tuple[str, str, str, float, st
     for name, hosts in processes:
         yield "kill", pick(hosts), name, 0, ""
         yield "stop", pick(hosts), name, brief(), ""
-    for host, seconds in ((pick(WORKERS), 0.0), (pick(WORKERS), _OUTLASTS_LEASE), (pick((*site.heads, CE)), 0.0)):
+    for host, seconds in (
+        (pick(WORKERS), 0.0),
+        (pick(WORKERS), _OUTLASTS_LEASE),
+        (pick((*site.heads, CE)), 0.0),
+    ):
         yield "reboot", host, "", seconds, ""
     talkers = [pair for pair in combinations(site.hosts, 2) if not set(pair) <= set(WORKERS)]
     for way in ("one-way", "both-ways", "reset") * 4:

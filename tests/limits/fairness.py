@@ -3,7 +3,7 @@
 import os
 import select
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import count
 
 from msgspec import Raw
@@ -86,6 +86,9 @@ def submissions(connections, **fields):
 
 
 def once(make):
+    """The times are taken until it has its answer."""
+
+    @contextmanager
     def load(rig):
         request = call(make(rig))
 
@@ -93,7 +96,8 @@ def once(make):
             (connection := rig.connect()).sendall(request)
             frames.Channel(connection).receive()
 
-        return in_background(work)
+        with in_background(work) as pid:
+            yield lambda: not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
 
     return load
 
@@ -104,8 +108,8 @@ def queued(text, load=None):
     @contextmanager
     def both(rig):
         assert not (refusal := rig.submit_file(text).answer), refusal
-        with load(rig) if load else ExitStack():
-            yield
+        with load(rig) if load else nullcontext() as goes_on:
+            yield goes_on
 
     return both
 
@@ -153,10 +157,10 @@ def _all_of_the_users(verb):
 
 
 _MANY = "hold = true\narguments = $(Process)\nqueue 100000"
-_SEPARATE = "hold = true\n+N = $(Process)\nrequirements = N >= 0\nqueue 100000"
+_SEPARATE = "+N = $(Process)\nrequirements = N < 0 || CurrentTime < 0\nqueue 100000"
 
 LOADS = {
-    "nothing": lambda _: ExitStack(),
+    "nothing": lambda _: nullcontext(),
     "submissions on 500 connections": submissions(500, hold=True),
     "listings of 100,000 jobs on 200 connections": queued(_MANY, flood(200, listing())),
     "connections opened and closed": churn,
@@ -185,6 +189,7 @@ LOADS = {
     "one submission of 100,000 separate jobs": once(
         lambda _: calls.Submit([JobArray(job(hold=True, arguments=(str(n),))) for n in range(100_000)], "")
     ),
+    "holding 100,000 separate jobs": queued(_SEPARATE, _all_of_the_users("hold")),
     "cancelling 100,000 separate jobs": queued(_SEPARATE, _all_of_the_users("cancel")),
 }
 
@@ -193,9 +198,9 @@ def times_beside(rig, load):
     """Seconds from submission to end, of each of the other user's jobs. Each has its output brought back."""
     times = []
     spec = job(folder=str(rig.pool.cwd), walltime=60, files=Files(stdout="bystander.out"))
-    with rig.client(rig.other) as client, load(rig):
+    with rig.client(rig.other) as client, load(rig) as goes_on:
         end = time.monotonic() + _SAMPLING_SECONDS
-        while len(times) < _SAMPLES or time.monotonic() < end:
+        while len(times) < _SAMPLES or time.monotonic() < end or (callable(goes_on) and goes_on()):
             began = time.monotonic()
             waited = client.wait(
                 JobId(client.submit([JobArray(spec)]).id), until_held=True, deadline=began + 60
