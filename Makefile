@@ -14,12 +14,15 @@ SCENARIOS := qemu containers hosts batch packages
 SELECTION := -m 'not campaign'
 INSTALL := lab/install-packages.sh
 PROMETHEUS := lab/unpack-prometheus.sh $(BIN)
+POSTGRESQL := lab/unpack-postgresql.sh
+# What `test-slow` runs once more, with the head's stores in PostgreSQL.
+ON_POSTGRESQL := tests/accounting/test_reports.py tests/unit/test_dependencies.py tests/pool/test_backup.py::test_a_dag_goes_on_from_the_backup_and_runs_no_node_beside_itself
 IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 # ARC 6 has its REST client in a package of its own.
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all venv
+.PHONY: fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-postgresql slow-tools test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -47,13 +50,20 @@ test: venv ## Every test but the long playbook campaigns; a running demo lab is 
 	PYTEST_ADDOPTS="$(SELECTION)" $(MAKE) --jobs=2 --output-sync=target $(addprefix test-,$(SCENARIOS))
 
 test-all: ## Those too, and every test on the virtual machine
-	ROOST_QEMU_TESTS=test $(MAKE) test SELECTION= SCENARIOS="operations standby-all $(SCENARIOS)"
+	ROOST_QEMU_TESTS=test $(MAKE) test SELECTION= SCENARIOS="postgresql operations standby-all $(SCENARIOS)"
 
-test-slow: venv ## The tests that `check` leaves out
+slow-tools: venv
 	@$(INSTALL) $(IMAGE_TOOLS) bindfs time gcc libc6-dev default-jdk-headless e2fsprogs procps openssl curl rsync xauth busybox-static podman runc globus-gridftp-server-progs globus-gass-copy-progs mpich voms-clients slapd ldap-utils glue-schema man-db systemd zsh fish chromium
 	@$(INSTALL) $(ARC_CLIENTS)
 	@$(PROMETHEUS)
+	@$(POSTGRESQL)
+
+test-slow: slow-tools ## The tests that `check` leaves out
 	$(AS_ROOT) $(PYTEST) -m slow
+	$(AS_ROOT) env ROOST_TEST_STORE=postgresql $(PYTEST:tests=$(ON_POSTGRESQL))
+
+test-postgresql: slow-tools ## Every test of pools and the portal, with the head's stores in PostgreSQL
+	$(AS_ROOT) env ROOST_TEST_STORE=postgresql $(PYTEST:tests=tests/pool tests/portal) -m "not sqlite"
 
 test-containers: venv ## Molecule on four containers
 	@$(INSTALL) $(ARC_CLIENTS)

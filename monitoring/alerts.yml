@@ -81,6 +81,13 @@ groups:
         annotations:
           summary: The head keeps restarting. See `journalctl -u roost-head`.
 
+      - alert: RoostStandbyAbsent
+        expr: roost_standbys_absent > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No head could take over. See `systemctl status roost-head` on the standby.
+
       - alert: RoostMailFailing
         expr: roost_mail_failing == 1
         for: 1h

@@ -97,6 +97,12 @@ def home(make_home):
     return make_home()
 
 
+@pytest.fixture
+def chosen_home(tmp_path, pools_postgres):
+    """Of the kind that the pools have."""
+    return server(pools_postgres.unused()) if pools_postgres else tmp_path
+
+
 @contextmanager
 def pools(command, postgres=None):
     require_root()

@@ -3,7 +3,7 @@ from collections import Counter
 from datetime import date, timedelta
 
 import pytest
-from tests.accounting.history import ALICE, worker
+from tests.accounting.history import ALICE, History, worker
 
 from roost.accounting import efficiency, reports
 from roost.accounting.records import record_of
@@ -23,6 +23,13 @@ from roost.model.units import GIB, MIB
 from roost.model.usage import Totals, UsageQuery
 
 HOUR = 3600
+
+
+@pytest.fixture
+def history(chosen_home, zone):
+    found = History(chosen_home / "queue.db")
+    yield found
+    found.store.close()
 
 
 def test_a_job_counts_with_all_that_it_held_and_used(history):

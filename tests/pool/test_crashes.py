@@ -145,6 +145,7 @@ def test_a_pool_whose_every_process_is_killed_starts_again_with_its_queue(make_p
         ("garbage", "not a database"),
     ],
 )
+@pytest.mark.sqlite
 def test_a_store_that_cannot_be_read_is_refused_and_left_alone(make_pool, damage, message):
     pool = make_pool()
     pool.stop()
@@ -160,6 +161,7 @@ def test_a_store_that_cannot_be_read_is_refused_and_left_alone(make_pool, damage
     assert message in done.stderr
 
 
+@pytest.mark.sqlite
 def test_a_head_whose_disk_is_full_says_so_and_carries_on_when_there_is_room(make_pool, shared):
     pool = make_pool()
     pool.stop()

@@ -24,6 +24,7 @@ tests:
       - {series: roost_head_start_timestamp_seconds, values: 0x70 4200x30}
       - {series: roost_site_paused, values: 0x100}
       - {series: roost_agents_absent, values: 0x100}
+      - {series: roost_standbys_absent, values: 0x9 1x5 0x90}
       - {series: roost_mail_failing, values: 0x100}
       - {series: 'roost_pool_accounts_busy{pool="p"}', values: 5x100}
       - {series: 'roost_pool_accounts{pool="p"}', values: 10x100}
@@ -55,6 +56,7 @@ tests:
       - {series: roost_head_start_timestamp_seconds, values: 0+60x100}
       - {series: roost_site_paused, values: 0x100}
       - {series: roost_agents_absent, values: 1x100}
+      - {series: roost_standbys_absent, values: 1x100}
       - {series: roost_mail_failing, values: 1x100}
       - {series: 'roost_pool_accounts_busy{pool="p"}', values: 10x100}
       - {series: 'roost_pool_accounts{pool="p"}', values: 10x100}
@@ -64,7 +66,7 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 90m
-        exp_samples: [{labels: "{}", value: 15}]
+        exp_samples: [{labels: "{}", value: 16}]
     alert_rule_test:
       - eval_time: 35m
         alertname: RoostNodesUnavailable

@@ -80,8 +80,8 @@ class Head(Site):
 
 
 @pytest.fixture
-def head(home):
-    return Head(home)
+def head(chosen_home):
+    return Head(chosen_home)
 
 
 @pytest.mark.parametrize("moment", ["before", "after", "restart"])
@@ -142,8 +142,8 @@ def test_a_hold_and_a_dependency_are_lifted_apart(head):
     assert head.ids() == [second, second]
 
 
-def test_local_jobs_keep_to_their_limit_and_take_no_worker(home):
-    head = Head(home, cpus=1, max_local_jobs=2)
+def test_local_jobs_keep_to_their_limit_and_take_no_worker(chosen_home):
+    head = Head(chosen_home, cpus=1, max_local_jobs=2)
     local, other = head.submit(3, local=True), head.submit(local=True, owner="bob")
     assert head.ids() == []
     assert "agent is not connected" in head.why(local).reason
@@ -208,8 +208,8 @@ def test_an_abort_stops_the_rest_and_the_final_node_decides(head):
     assert head.record(head.id).state is State.COMPLETED
 
 
-def test_priority_and_idle_jobs_decide_what_is_due(home):
-    head = Head(home, cpus=1)
+def test_priority_and_idle_jobs_decide_what_is_due(chosen_home):
+    head = Head(chosen_home, cpus=1)
     head.graph([Node(str(n), priority=n) for n in range(6)], max_idle=2)
     assert head.due() == [4, 5]
     first = head.step(5)
@@ -271,8 +271,8 @@ def test_a_cycle_is_found_behind_what_it_blocks():
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-def test_altered_dependencies_replace_those_of_their_kind(home, restarts):
-    head = Head(home)
+def test_altered_dependencies_replace_those_of_their_kind(chosen_home, restarts):
+    head = Head(chosen_home)
     old, kept, new = (head.submit(hold=True) for _ in range(3))
     waiter = head.after(("success", old), ("end", kept))
 
@@ -295,9 +295,9 @@ def test_altered_dependencies_replace_those_of_their_kind(home, restarts):
     assert head.record(waiter).reason == f"it needed job {new} to succeed, and that did not succeed"
 
 
-def test_a_graph_is_not_its_own_node(home):
+def test_a_graph_is_not_its_own_node(chosen_home):
     """The head would take it for one if it had been submitted with the node's token."""
-    head = Head(home)
+    head = Head(chosen_home)
     head.graph([Node("a"), Node("b")])
     head.run.take(Report(0, 0, Phase.READY), head.id, 0)
     assert head.run.nodes[0].phase is Phase.FAILED

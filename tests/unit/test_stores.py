@@ -155,6 +155,15 @@ def test_a_database_that_is_not_for_this_roost_is_left_untouched(postgres, setup
 
 
 @pytest.mark.slow
+def test_an_administrators_table_beside_a_store_does_no_harm(postgres):
+    database = postgres.unused()
+    place = filled(server(database) / "things.db")
+    postgres.sql("CREATE TABLE heartbeat (beat int)", database["name"])
+    check(place)
+    postgres.sql("DROP TABLE heartbeat", database["name"])
+
+
+@pytest.mark.slow
 def test_a_server_that_could_lose_or_refuse_jobs_is_named(postgres):
     latin = postgres.database("TEMPLATE template0 ENCODING 'LATIN1'")
     with pytest.raises(RoostError, match="has the encoding LATIN1"):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
 import time
 from collections.abc import Collection
@@ -94,6 +95,7 @@ class Succession(Tenure):
         if why := self._leadership.ending or (isinstance(cause, Unavailable) and str(cause)):
             self._say(f"no longer leading: {why}", logging.WARNING)
             await asyncio.sleep(self._pause)  # Also lets a SIGTERM that is on its way end the process.
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the new program has its handler.
             os.execve(sys.executable, sys.orig_argv, os.environ | {notify.ADDRESS: self._address})
 
     def _say(self, what: str, level: int = logging.INFO) -> None:

@@ -90,9 +90,9 @@ class Leadership:
         #: When the leader's event loop last ran, once it serves.
         self.pulse = math.inf
         self._name, self._seat, self._schema = name, seat, server / FILE
-        self._deadline = self._asked = 0.0
+        self._deadline = 0.0
         self._connection = PostgresConnection(
-            self._schema, lambda: _now() < self._asked + _ANSWER_SECONDS, **_SETTINGS
+            self._schema, lambda silent: silent < _ANSWER_SECONDS, **_SETTINGS
         )
         #: The term and beat that were last seen, and since when.
         self._watched: tuple[tuple[int, int], float] | None = None
@@ -113,8 +113,8 @@ class Leadership:
     def bid(self, stranded: Iterable[str] | None) -> str:
         """Take the lead if it is free. Returns who has it. A tool gives None, as it is no standby."""
         try:
-            with self._asking() as connection:
-                return self._bid(connection, stranded)
+            with self._turn:
+                return self._bid(self._connection, stranded)
         except StoreError:
             self._watched = None
             raise
@@ -122,18 +122,12 @@ class Leadership:
     def release(self) -> None:
         """Lets another take over at once. Nothing may be sent after this."""
         self._is_released = True
-        with suppress(StoreError), self._asking() as connection, closing(connection):
+        with suppress(StoreError), self._turn, closing(self._connection) as connection:
             if self.term:
                 connection.execute(
                     "UPDATE leader SET name = '', beat = beat + 1 WHERE term = ?", (self.term,)
                 )
             connection.execute("DELETE FROM standbys WHERE name = ?", (self._name,))
-
-    @contextmanager
-    def _asking(self) -> Iterator[Connection]:
-        with self._turn:
-            self._asked = _now()
-            yield self._connection
 
     def _bid(self, connection: Connection, stranded: Iterable[str] | None) -> str:
         if not self._watched:
@@ -160,7 +154,7 @@ class Leadership:
                 self._schema.create(connection, _FORMAT)
 
     def _take(self, connection: Connection, term: int, beat: int) -> None:
-        self._asked = began = _now()
+        began = _now()
         try:
             taken = connection.execute(_TAKE, (self._name, self._seat, term, beat))
         except Blocked:
@@ -185,12 +179,13 @@ class Leadership:
             time.sleep(pause)
 
     def _beat(self) -> None:
-        with self._asking() as connection:
+        connection, began = self._connection, _now()
+        with self._turn:
             query = "UPDATE leader SET beat = beat + 1 WHERE term = ? AND name != '' RETURNING 1"
             if not connection.execute(query, (self.term,)):
                 self.forfeit("another head has taken over")
             elif self.holds():
-                self._deadline = self._asked + _HOLD_SECONDS
+                self._deadline = began + _HOLD_SECONDS
                 self.standbys = {name: msgpack.decode(nodes) for name, nodes in connection.execute(_STANDBYS)}
 
 

@@ -14,7 +14,7 @@ from roost.config.database import Database
 from roost.model.errors import RoostError
 from roost.store.damage import Unusable, damaged
 from roost.store.database import Format
-from roost.store.session import Disconnected, Session
+from roost.store.session import Disconnected, Session, Wanted
 from roost.store.sql import Batch, Connection, Rows, StoreError, Unavailable, Values, run_script
 
 T = TypeVar("T")
@@ -46,10 +46,12 @@ _SETTINGS = {
     "enable_sort": "off",
     "jit": "off",
 }
+#: Once the database is Roost's, a table that an administrator adds elsewhere must not stop a takeover.
 _FOREIGN = """
 SELECT nspname || '.' || relname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE relkind IN ('r', 'p') AND nspname !~ '^(pg_|information_schema$)'
 AND relnamespace NOT IN (SELECT relnamespace FROM pg_class WHERE relname = 'roost_format')
+AND (nspname ~ '^roost_' OR NOT EXISTS (SELECT FROM pg_class WHERE relname = 'roost_format'))
 AND pg_class.oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e') LIMIT 1
 """
 _END_EARLIER = """
@@ -86,7 +88,7 @@ class Server:
     def __str__(self) -> str:
         return str(self.database)
 
-    def connect(self, label: str, is_wanted: Callable[[], bool], **settings: str) -> Session:
+    def connect(self, label: str, is_wanted: Wanted, **settings: str) -> Session:
         """Ends any earlier session with the label, which the server may think is still there."""
         options: dict[str, Any] = _SOCKET | self.database.options
         if self.database.tls != "disable":
@@ -179,16 +181,18 @@ class Schema:
 class PostgresConnection:
     """A transaction reads one snapshot only if it begins with SET TRANSACTION."""
 
-    def __init__(self, schema: Schema, is_wanted: Callable[[], bool] | None = None, **settings: str) -> None:
+    def __init__(self, schema: Schema, is_wanted: Wanted | None = None, **settings: str) -> None:
         self._schema, self._lease, self._settings = schema, schema.server.lease, settings
-        self._is_wanted = is_wanted or (self._lease.holds if self._lease else lambda: True)
+        self._is_wanted = is_wanted or (lambda _: not self._lease or self._lease.holds())
         self._label = f"{schema.name} {secrets.token_hex(8)}"
         self._session: Session | None = None
         self._is_in_transaction = False
         self._cursors = count()
-        #: The number of the store's latest commit, once known; and a batch that may have become the next.
+        #: The number of the store's latest commit, once known.
         self._serial: int | None = None
+        #: A batch that may have become the next, and one that did, though its caller has yet to be told.
         self._doubtful: Batch | None = None
+        self._applied: Batch | None = None
 
     def execute(self, query: str, values: Values = ()) -> Rows:
         return self._persist(lambda session: session.query(query, values))
@@ -236,8 +240,10 @@ class PostgresConnection:
     def _write_fenced(self, session: Session, lease: Lease, batch: Batch) -> None:
         if self._serial is None:
             self._serial = int(session.query(_STANDING, (self._schema.name,))[0][1])
+        fence = _FENCE, [(lease.term, self._schema.name, self._serial + 1)]
         try:
-            session.write([(_FENCE, [(lease.term, self._schema.name, self._serial + 1)]), *batch])
+            # For one that is applied already, an empty commit waits until any synchronous replica has it too.
+            session.write([fence] if batch is self._applied else [fence, *batch])
         except Disconnected:
             if self._doubtful is None:
                 self._doubtful = batch
@@ -254,11 +260,10 @@ class PostgresConnection:
                 raise
             if self._doubtful is None or serial != self._serial + 1:
                 raise self._deposed(lease, "the database has other commits than this head made") from None
-            if self._doubtful is not batch:
-                self._serial, self._doubtful = serial, None
-                return self._write_fenced(session, lease, batch)
-        self._serial, self._doubtful = self._serial + 1, None
-        return None
+            self._serial, self._doubtful, self._applied = serial, None, self._doubtful
+            self._write_fenced(session, lease, batch)
+        else:
+            self._serial, self._doubtful, self._applied = self._serial + 1, None, None
 
     def _deposed(self, lease: Lease, why: str) -> Unavailable:
         lease.forfeit(why)
@@ -278,7 +283,7 @@ class PostgresConnection:
 
     def _use(self, work: Callable[[Session], T]) -> T:
         if not self._session:
-            if self._is_in_transaction or not self._is_wanted():
+            if self._is_in_transaction or not self._is_wanted(0):
                 raise Disconnected("the connection was lost")
             self._session = self._schema.server.connect(
                 self._label, self._is_wanted, search_path=self._schema.name, **self._settings

@@ -5,6 +5,7 @@ interpreter after each row, which would make a commit of a thousand rows wait fo
 """
 
 import select
+import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -23,6 +24,9 @@ _POLL_MILLISECONDS = 100
 _PASSING = ("40", "42501", "53", "55", "57", "58")
 #: The server is going away, has become a replica, or has changed a table under a prepared statement.
 _BREAKING = ("08", "57P", "25006", "0A000")
+
+#: Given the seconds for which the server has been silent: whether to go on waiting.
+Wanted = Callable[[float], bool]
 
 
 class Disconnected(Unavailable):
@@ -72,8 +76,7 @@ def _failure(result: pq.abc.PGresult) -> StoreError:
 
 
 class Session:
-    def __init__(self, options: Mapping[str, Any], is_wanted: Callable[[], bool]) -> None:
-        """A wait for the server is given up once `is_wanted` is false."""
+    def __init__(self, options: Mapping[str, Any], is_wanted: Wanted) -> None:
         try:
             self._connection = psycopg.connect(autocommit=True, **options)
         except psycopg.Error as error:
@@ -149,9 +152,9 @@ class Session:
         return last
 
     def _wait(self, events: int) -> None:
-        poll = select.poll()
+        poll, began = select.poll(), time.monotonic()
         poll.register(self._link.socket, events)
         while not poll.poll(_POLL_MILLISECONDS):
-            if not self._is_wanted():
+            if not self._is_wanted(time.monotonic() - began):
                 raise Disconnected("the server does not answer")
         self._link.consume_input()
