@@ -15,7 +15,7 @@ from roost.wire import calls
 
 _PYTHONS = re.compile(
     "invalid literal|could not convert|cannot convert|values to unpack|substring not found|is not in list"
-    "|codec can't|math domain|Exceeds the limit|empty range|embedded null|Invalid IPv6|Port out of"
+    "|codec can't|math domain|Exceeds the limit|slice step|empty range|embedded null|Invalid IPv6|Port out of"
 )
 _RULES = Rules(settings_of())
 

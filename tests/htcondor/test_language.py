@@ -107,7 +107,7 @@ MISTAKES = [
     ("queue ten", 2, "not a number"),
     ("queue 10000001", 2, "limited to"),
     ("queue v in (a) b", 2, "nothing may follow"),
-    ("queue v in [::0] (a)", 2, "zero"),
+    ("queue v in [::0] (a)", 2, "must be at least 1"),
     ("queue v from /bin/false |", 2, "failed with status 1"),
     ("queue v from /dev/zero", 2, "limited to"),
     ("arguments = $INT(Process)\nqueue 2000000", 3, "may differ"),

@@ -58,6 +58,8 @@ def read_queue(text: str, more_lines: list[str] | None, host: Host) -> Queue:
             kind, rest = match[1].lower(), rest[match.end() :]
         elif match := _SLICE.match(rest):
             chosen = slice(*(int(bound) if bound else None for bound in match.groups()))
+            if chosen.step == 0:
+                raise ValueError("the step in [START:STOP:STEP] must be at least 1")
             rest = rest[match.end() :]
     items = _items(mode[1].lower(), rest.strip(), more_lines, host, is_sliced=chosen != slice(None))
     if mode[1].lower() == "matching":
