@@ -23,7 +23,7 @@ from roost.isolation import ads, ending, strays
 from roost.isolation.accounts import Account
 from roost.isolation.folders import IO
 from roost.isolation.program import Program
-from roost.isolation.record import Record, value
+from roost.isolation.record import Record, names, value
 from roost.isolation.spawner import Spawner
 from roost.model import template
 from roost.model.errors import RoostError
@@ -65,12 +65,11 @@ class LocalJobs:
         self._folder = Path(config.state_dir, "attempts")
         self._folder.mkdir(0o700, exist_ok=True)
         self._attempts: dict[AttemptId, _Attempt] = {}
-        for path in self._folder.iterdir():
-            if path.suffix[1:].isdigit():
-                name = AttemptId(*map(int, path.name.split(".")))
-                attempt = self._attempts[name] = _Attempt(Record(str(path)))
-                attempt.program = Program.adopt(attempt.record)
-                service.spawn(self._watch(name, attempt))
+        for file in names(self._folder):
+            name = AttemptId(*map(int, file.split(".")))
+            attempt = self._attempts[name] = _Attempt(Record(f"{self._folder}/{file}"))
+            attempt.program = Program.adopt(attempt.record)
+            service.spawn(self._watch(name, attempt))
 
     async def session(self, link: Link) -> None:
         await link.greet(LocalHello(list(self._attempts)))
@@ -90,7 +89,7 @@ class LocalJobs:
             if not attempt:
                 self._begin(order)
         elif isinstance(order, Signal):
-            if attempt and attempt.program:
+            if attempt and attempt.program and attempt.record.is_first_time(order.request):
                 attempt.program.send(order.number)
         elif attempt:
             if isinstance(order, Stop) and order.signal:

@@ -34,7 +34,7 @@ class Recorder:
         shared, is_failing = 0.0, False
         while True:
             await asyncio.sleep(_SAMPLE_SECONDS)
-            now, scheduler = time.time(), self._engine.scheduler
+            now, scheduler = self._engine.clock.now(), self._engine.scheduler
             sample = gauges.sample_loads(scheduler)
             if now // _SHARES_SECONDS != shared:
                 shared = now // _SHARES_SECONDS

@@ -6,6 +6,7 @@ to it.
 
 import logging
 import os
+import re
 import shutil
 from contextlib import suppress
 from typing import TypeVar
@@ -64,6 +65,13 @@ class Record:
         except OSError as error:
             log.error("cannot write to %s: %s", self.path, error)
 
+    def is_first_time(self, request: int) -> bool:
+        """Of a request that must not be obeyed twice. Zero is one that is never repeated."""
+        if request and f"obeyed-{request}" in self.read():
+            return False
+        self.note(f"obeyed-{request}", True)
+        return True
+
     def size(self) -> int:
         return os.fstat(self.descriptor).st_size
 
@@ -79,6 +87,11 @@ class Record:
         for path in (self.lifeline, self.console, self.path):
             with suppress(FileNotFoundError):
                 os.unlink(path)
+
+
+def names(folder: str | os.PathLike[str]) -> list[str]:
+    """Of its records. None is synced, so a reboot may have left only the files beside one."""
+    return sorted({found[0] for name in os.listdir(folder) if (found := re.match(r"\d+\.\d+\.\d+", name))})
 
 
 def value(lines: dict[str, str], key: str, kind: type[T]) -> T | None:

@@ -158,8 +158,8 @@ class Attempt:
         elif self._program and not (self.checkpoints and self.checkpoints.takes_over_stop()):
             self._program.stop(self.allotment.clock.grace)
 
-    def signal(self, number: int) -> None:
-        if self._program:
+    def signal(self, number: int, request: int) -> None:
+        if self._program and self._record.is_first_time(request):
             self._program.send(number)
 
     async def has_begun(self) -> bool:

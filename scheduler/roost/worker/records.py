@@ -25,7 +25,7 @@ def surviving(
     A newer release's record is refused before any is touched. A damaged one is set aside, since one job's
     record must not cost the others their worker.
     """
-    records = [Record(f"{folder}/{name}") for name in os.listdir(folder) if name[-1].isdigit()]
+    records = [Record(f"{folder}/{name}") for name in record.names(folder)]
     found = [(stored, stored.read()) for stored in records]
     for stored, lines in found:
         FORMAT.check(stored.path, record.value(lines, "format", int) or FORMAT.oldest)

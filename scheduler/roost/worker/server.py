@@ -235,7 +235,7 @@ class Worker:
             attempt.stop(order.grace, signal=order.signal)
             self._tell(attempt)
         elif isinstance(order, Signal):
-            attempt.signal(order.number)
+            attempt.signal(order.number, order.request)
         elif isinstance(order, Suspend):
             attempt.allotment.suspend()
         elif isinstance(order, Continue):
