@@ -40,8 +40,9 @@ def table(parts: list[list[Sample]]) -> Iterator[str]:
             f"| {old.threads}, {new.threads} | {old.cpu_seconds * 1000:.2f}, {new.cpu_seconds * 1000:.2f} |"
         )
     yield f"\nJobs a second, by tenth: {', '.join(f'{throughput(part):.0f}' for part in parts)}"
-    heads = (level(part, "head").megabytes for part in parts)
-    yield f"The head's MB, by tenth: {', '.join(f'{one:.1f}' for one in heads)}"
+    for name in ("head", "agent", "worker", "ce"):
+        sizes = (level(part, name).megabytes for part in parts)
+        yield f"The {name}'s MB, by tenth: {', '.join(f'{one:.1f}' for one in sizes)}"
     yield f"The store's MB, by tenth: {', '.join(f'{part[-1].store_bytes / (1 << 20):.0f}' for part in parts)}"
 
 

@@ -10,8 +10,8 @@ HEAD, CE, W1, W2, W3 = HOSTS = ("roost-head", "roost-ce", "roost-w1", "roost-w2"
 MIGRATING = {
     "__init__.py": (r'__version__ = ".*"', '__version__ = "99.0.0"'),
     "store/queue.py": (
-        r"^FORMAT = .*",
-        "\\g<0>\nfrom roost.store.database import Migration\n"
+        r"\Z",
+        "\nfrom roost.store.database import Migration\n"
         'step = Migration("CREATE TABLE later (x)", "DROP TABLE later")\n'
         "FORMAT = FORMAT._replace(migrations=(*FORMAT.migrations, step))",
     ),

@@ -88,7 +88,7 @@ def _node(host: Host, inventory: Inventory, workers: int, ces: list[str]) -> dic
         "journal": [
             f"{key}={value:d}"
             for key, value in (
-                ("SystemMaxUse", host.rollout.journal_size),
+                ("SystemMaxUse", host.rollout.log_size),
                 ("MaxRetentionSec", host.rollout.keep_journal),
             )
             if value

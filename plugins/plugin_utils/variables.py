@@ -85,14 +85,16 @@ class RolloutSettings(Struct, frozen=True, rename=lambda name: PREFIX + name):
         str | None,
         Meta(description="The controller's folder for built and fetched wheels. Default: `~/.cache/roost`."),
     ] = None
-    journal_size: Annotated[
+    log_size: Annotated[
         Size | None,
         Meta(
-            description="The most disk that the host's whole journal may take. Default: as the host has it."
+            description="The most disk that the host's whole journal may take. Default: as the host has it. "
+            "In a personal pool, each daemon's log: 64MB."
         ),
     ] = None
     keep_journal: Annotated[
-        Duration | None, Meta(description="How long the host's whole journal is kept. Default: likewise.")
+        Duration | None,
+        Meta(description="How long the host's whole journal is kept. Default: as the host has it."),
     ] = None
     open_firewall: Annotated[
         bool, Meta(description="Open Roost's ports in an active firewalld or ufw. False leaves it alone.")

@@ -32,7 +32,7 @@ def test_host_names_alone_make_a_site():
 
 
 def test_a_journal_is_bounded_only_where_the_inventory_says_so():
-    nodes = planned(h={"roost_journal_size": "2GB", "roost_keep_journal": "1d"})["nodes"]
+    nodes = planned(h={"roost_log_size": "2GB", "roost_keep_journal": "1d"})["nodes"]
     assert nodes["h"]["journal"] == ["SystemMaxUse=2147483648", "MaxRetentionSec=86400"]
     assert nodes["w1"]["journal"] == []
 

@@ -55,13 +55,13 @@ argument_specs:
       roost_cache_dir:
         type: str
         description: 'The controller''s folder for built and fetched wheels. Default: `~/.cache/roost`.'
-      roost_journal_size:
+      roost_log_size:
         type: raw
         description: 'The most disk that the host''s whole journal may take. Default: as the
-          host has it.'
+          host has it. In a personal pool, each daemon''s log: 64MB.'
       roost_keep_journal:
         type: raw
-        description: 'How long the host''s whole journal is kept. Default: likewise.'
+        description: 'How long the host''s whole journal is kept. Default: as the host has it.'
       roost_open_firewall:
         type: bool
         description: 'Open Roost''s ports in an active firewalld or ufw. False leaves it alone.

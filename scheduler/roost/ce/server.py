@@ -9,6 +9,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from roost.accounting import publisher
 from roost.ce import accounting, delegations, mapping, records
 from roost.ce.batch import Batch
 from roost.ce.identity import tokens
@@ -25,6 +26,7 @@ from roost.ce.store import Store
 from roost.ce.wms import service as wms
 from roost.config.daemons import CeConfig
 from roost.model.errors import RoostError
+from roost.store import damage
 from roost.store.database import Format, open_database
 from roost.web import connections
 from roost.wire import door, notify
@@ -33,15 +35,15 @@ log = logging.getLogger(__name__)
 
 FILE = "ce.db"
 FORMAT = Format(mapping.SCHEMA, oldest=2)
-#: Upgrades check only the first file, so the two have one number.
-_JOBS_FILE, _JOBS_FORMAT = "jobs.db", Format(records.SCHEMA + delegations.SCHEMA, oldest=FORMAT.latest)
+JOBS_FILE, JOBS_FORMAT = "jobs.db", Format(records.SCHEMA + delegations.SCHEMA, oldest=2)
+STORES = {FILE: FORMAT, JOBS_FILE: JOBS_FORMAT, publisher.FILE: publisher.FORMAT}
 _SWEEP_SECONDS = 300
 
 
 async def serve(config: CeConfig) -> None:
     with (
         closing(open_database(Path(config.state_dir, FILE), FORMAT)) as database,
-        closing(Store(Path(config.state_dir, _JOBS_FILE), _JOBS_FORMAT)) as store,
+        closing(Store(Path(config.state_dir, JOBS_FILE), JOBS_FORMAT)) as store,
     ):
         await _serve(config, database, store)
 
@@ -49,15 +51,23 @@ async def serve(config: CeConfig) -> None:
 async def _serve(config: CeConfig, database: sqlite3.Connection, store: Store) -> None:
     settings, authenticator = config.settings, Authenticator(config, keeps_keys=True)
     await authenticator.load()
-    mapper, jobs = mapping.Mapper(config, database), records.Records(store)
-    proxies = delegations.Delegations(store, Path(config.state_dir), authenticator, mapper.bans)
+    with damage.loading(path := Path(config.state_dir, FILE)), damage.watching(path):
+        mapper = mapping.Mapper(config, database)
+    with damage.loading(path := Path(config.state_dir, JOBS_FILE)), damage.watching(path):
+        jobs = records.Records(store)
+        proxies = delegations.Delegations(store, Path(config.state_dir), authenticator, mapper.bans)
     sessions, batch = Sessions(Path(config.state_dir)), Batch(config.agent_socket)
     lifecycle = Lifecycle(config, jobs, sessions, batch, mapper, proxies)
+
+    async def settle() -> None:
+        with damage.watching(Path(config.state_dir, FILE)):
+            await mapper.leases.keep_settling(jobs.accounts)
+
     background: list[asyncio.Task[None]] = [asyncio.create_task(store.run())]
     background.append(asyncio.create_task(authenticator.keep_current()))
     await lifecycle.recover()
     background.append(asyncio.create_task(lifecycle.run()))
-    background.append(asyncio.create_task(mapper.leases.keep_settling(jobs.accounts)))
+    background.append(asyncio.create_task(settle()))
 
     information = Information(config)
     application = web.Application(

@@ -21,6 +21,7 @@ from roost.model.errors import RoostError
 from roost.model.readings import Heads
 from roost.model.testimony import Testimony
 from roost.store import audit, homes, maintenance, moving, notes, queue
+from roost.store.damage import Damaged
 from roost.store.database import Format
 from roost.store.migrations import FIRST_IN_POSTGRESQL
 from roost.store.places import Home, Place
@@ -42,8 +43,8 @@ def store(arguments: list[str]) -> int:
             "head",
             "copy the stopped head's stores from SQLite to the PostgreSQL that its settings name",
         ),
-        (_format, None, "print the latest format that this release knows"),
-        (_migrate, None, "change a store's format"),
+        (_format, None, "print the latest format that this release knows of each store"),
+        (_migrate, None, "change the stores' formats"),
     ):
         verb = verbs.add_parser(action.__name__[1:], help=meaning)
         verb.set_defaults(action=action, daemon=daemon)
@@ -55,7 +56,7 @@ def store(arguments: list[str]) -> int:
                 "file", metavar="FILE", help="the backup" if daemon == "head" else "the testimony"
             )
     verbs.choices["format"].add_argument(
-        "--check", metavar="STATE_DIR", help="fail unless it can read that store"
+        "--check", metavar="STATE_DIR", help="fail unless it can read those stores"
     )
     verbs.choices["testify"].add_argument(
         "--since", type=float, default=0, metavar="UNIX_TIME", help="when the backup was made"
@@ -67,7 +68,10 @@ def store(arguments: list[str]) -> int:
         verbs.choices[name].add_argument("--replace", action="store_true", help="set an existing store aside")
     verbs.choices["status"].add_argument("--json", action="store_true", help="as one object")
     verbs.choices["migrate"].add_argument(
-        "--to", type=options.count, metavar="FORMAT", help="default: the latest"
+        "--to",
+        type=lambda text: [*map(options.count, text.split(","))],
+        metavar="FORMATS",
+        help="as `format` prints them; default: the latest",
     )
     given = parser.parse_args(arguments)
     given.config = given.config or f"/etc/roost/{given.daemon}.yml"
@@ -79,12 +83,13 @@ def store(arguments: list[str]) -> int:
     return 0
 
 
-def _store_of(daemon: str) -> tuple[str, Format]:
+def _stores_of(daemon: str) -> dict[str, Format]:
+    """A new one goes last, since releases tell each other their formats in this order."""
     if daemon == "head":
-        return queue.FILE, queue.FORMAT
-    from roost.ce.server import FILE, FORMAT
+        return moving.STORES
+    from roost.ce.server import STORES
 
-    return FILE, FORMAT
+    return STORES
 
 
 def _enter(state_dir: str) -> Path:
@@ -103,25 +108,26 @@ def _home(config: DaemonConfig) -> Home:
 
 
 def _format(given: argparse.Namespace) -> None:
-    name, format = _store_of(given.daemon)
-    if given.check and Path(given.check, homes.MARK).exists():
-        config = service.read_config(given.config, HeadConfig)
+    stores, home = _stores_of(given.daemon), given.check and Path(given.check)
+    if home and (home / homes.MARK).exists():
+        home = homes.home_of(service.read_config(given.config, HeadConfig))
+    if given.check and os.path.exists(given.check):
         _enter(given.check)
-        with suppress(Unavailable):  # The rollout that asks may be the one that mends the database.
-            maintenance.version_of(homes.home_of(config) / name, format)
-    elif given.check and Path(given.check, name).exists():
-        maintenance.version_of(_enter(given.check) / name, format)
-    print(format.latest)
+        for name, format in stores.items():
+            with suppress(Unavailable, Damaged):  # The rollout that asks may be the one that mends it.
+                maintenance.version_of(home / name, format)
+    print(",".join(str(format.latest) for format in stores.values()))
 
 
 def _migrate(given: argparse.Namespace) -> None:
-    name, format = _store_of(given.daemon)
+    stores = _stores_of(given.daemon)
     config = service.read_config(given.config, SCHEMAS[given.daemon])
-    folder, wanted = _enter(config.state_dir), given.to or format.latest
-    if not isinstance(place := _home(config) / name, Path) and wanted < FIRST_IN_POSTGRESQL:
-        raise RoostError(f"format {wanted} is only for SQLite; restore a backup to go back to that")
-    if maintenance.migrate(place, format, wanted, folder):
-        print(f"{place} now has format {wanted}")
+    folder, formats = _enter(config.state_dir), given.to or [format.latest for format in stores.values()]
+    if not isinstance(home := _home(config), Path) and formats[0] < FIRST_IN_POSTGRESQL:
+        raise RoostError(f"format {formats[0]} is only for SQLite; restore a backup to go back to that")
+    for (name, format), wanted in zip(stores.items(), formats, strict=False):
+        if maintenance.migrate(place := home / name, format, wanted, folder):
+            print(f"{place} now has format {wanted}")
 
 
 def _check(given: argparse.Namespace) -> None:

@@ -27,6 +27,10 @@ class Unusable(RoostError):
         self.finding = finding
 
 
+class Damaged(Unusable):
+    pass
+
+
 def open_reader(path: Path, *, is_closed: bool = False) -> sqlite3.Connection:
     """With `is_closed`, nobody may be writing, and no WAL is made."""
     mode = "immutable=1" if is_closed else "mode=ro"
@@ -35,7 +39,7 @@ def open_reader(path: Path, *, is_closed: bool = False) -> sqlite3.Connection:
 
 def damaged(place: object, detail: object) -> Unusable:
     afresh = f", or move {place}* away to start without it" if isinstance(place, Path) else ""
-    return Unusable(place, f"is damaged: {' '.join(str(detail).split())}", f"Restore a backup{afresh}")
+    return Damaged(place, f"is damaged: {' '.join(str(detail).split())}", f"Restore a backup{afresh}")
 
 
 def is_damage(error: sqlite3.Error) -> bool:

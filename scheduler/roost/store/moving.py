@@ -13,7 +13,8 @@ from roost.model.errors import RoostError
 from roost.store import audit, copying, database, homes, notes, passes, places, queue, trends
 from roost.store.database import Format
 
-_BESIDE = {passes.FILE: passes.FORMAT, trends.FILE: trends.FORMAT, notes.FILE: notes.FORMAT}
+#: The head's stores, by file.
+STORES = {store.FILE: store.FORMAT for store in (queue, passes, trends, notes)}
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def install(fresh: Path, home: places.Home) -> None:
     replaced = f"replaced-{int(time.time())}.db"
     for part in reversed(database.parts(home / queue.FILE)):
         part.rename(folder / part.name.replace(queue.FILE, replaced))
-    for name in _BESIDE if (mark := folder / homes.MARK).exists() else ():
+    for name in STORES.keys() - {queue.FILE} if (mark := folder / homes.MARK).exists() else ():
         database.remove(folder / name)  # From before the move, so with tokens that were revoked since.
     os.sync()
     fresh.rename(home / queue.FILE)
@@ -61,7 +62,7 @@ def move(config: HeadConfig, *, may_replace: bool) -> int | None:
         if not may_replace and _is_used(home):
             raise RoostError(f"{home} has a queue of its own; --replace sets that aside")
         rows = 0
-        for name, format in (_BESIDE | {queue.FILE: queue.FORMAT}).items():
+        for name, format in reversed(STORES.items()):
             with _copy_of(folder / name, format) as copy:
                 with closing(places.writer(copy, format)) as store:
                     store.commit(audit.by_hand("move", str(home)) if name == queue.FILE else [])

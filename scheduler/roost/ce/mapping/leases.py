@@ -15,6 +15,7 @@ from roost.config.daemons import CeConfig
 from roost.model.errors import RoostError, Unreachable
 from roost.model.grid import pool_account
 from roost.model.lease import Holder
+from roost.store.damage import is_damage
 from roost.web.errors import Refused
 from roost.wire import calls, frames
 from roost.wire.leases import Leased, Settled, SettleLeases, TakeLease
@@ -64,6 +65,8 @@ class Leases:
                 self._drop_idle(in_use())
                 await self.settle()
             except (RoostError, sqlite3.Error) as error:
+                if isinstance(error, sqlite3.Error) and is_damage(error):
+                    raise
                 log.warning("cannot settle the leases of pool accounts with the head: %s", error)
             await asyncio.sleep(min(max(self._idle / 10, 0.2), _SETTLE_SECONDS))
 
