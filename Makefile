@@ -22,7 +22,7 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-postgresql slow-tools test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all venv
+.PHONY: simulate fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-postgresql slow-tools test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -108,6 +108,9 @@ guards: venv ## Each test of the threat model fails once its guard is removed
 fuzz: venv ## Fuzz the parsers; OPTIONS="--target NAME --seconds N" chooses
 	@$(BIN)/pip install --quiet --only-binary :all: --requirement requirements/fuzz.txt
 	$(AS_ROOT) $(BIN)/python -m tests.fuzz $(OPTIONS)
+
+simulate: venv ## The protocol under seeded faults; OPTIONS="--seed N --count N" chooses
+	$(BIN)/python -m tests.simulation --count 200 $(OPTIONS)
 
 limits: venv ## Each stated limit at ten times its size; one user's jobs beside another's floods
 	@$(INSTALL) e2fsprogs time

@@ -44,7 +44,7 @@ class Database:
         replace(postgres.Schema, version=lambda schema, _, format: self._create(schema.name, format))
         replace(postgres.PostgresConnection, stream=lambda connection, query: iter(connection.execute(query)))
         replace(leadership, threading=SimpleNamespace(Thread=thread, Lock=_Lock))
-        replace(succession, seat_of=lambda folder: f"{folder} {world.current.host.boots}")
+        replace(succession, seat_of=lambda name, folder: f"{name} {world.current.host.boots}")
         replace(server, _latest=lambda config: config)
         self._create("roost_heads", leadership._FORMAT)
 
@@ -119,10 +119,10 @@ class _Session:
 
     def _exchange(self, batch):
         """A request on its way may still be carried out when the head has given up on it, or died."""
-        answers, waiter = [], Waiter()
+        answers, waiter, began = [], Waiter(), self._world.now
         if can_wait():
             self._world.after(self._world.network.delay(), self._arrive, batch, answers, waiter)
-            while not (answers and self._hears()) and self._is_wanted():
+            while not (answers and self._hears()) and self._is_wanted(self._world.now - began):
                 waiter.wait(0.1)
         elif self._is_heard():
             self._arrive(batch, answers, waiter)

@@ -25,7 +25,7 @@ from roost.isolation.cgroups import Cgroup
 from roost.isolation.spawner import Spawner
 from roost.model.node import Sharing
 from roost.transfer import helper, layout, supervision
-from roost.wire import tls
+from roost.wire import notify, tls
 from roost.wire.streams import Stream
 from roost.worker import grounds, java, machine, node, outsiders
 from roost.worker import server as worker
@@ -131,6 +131,7 @@ def _sockets(world):
         return await asyncio.start_server(accept, address, port)
 
     replace(tls, context=lambda credentials, server: object(), serve=serve)
+    replace(notify, tell=_nothing)
     replace(connection, connect_unix=connect)
     for module in (supervision, helper):
         replace(module, socket=SimpleNamespace(socketpair=pair, socket=Socket))
