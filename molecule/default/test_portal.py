@@ -15,7 +15,6 @@ def test_users_sign_in_and_only_the_owner_reads_what_a_token_submitted(site, mon
     user1, ca = site.folder("user1"), site.lab.folder / "ca/ca.crt"
     link = user1.output("roost portal")
     browser, other = portal.redeem(link, ca), portal.redeem(site.folder("user2").output("roost portal"), ca)
-    assert browser.headers["Cookie"].startswith("__Host-")
     assert "Sign out" in browser.get("/account").text
     assert portal.Caller(browser.url, ca=ca).get("/").status == 401
 

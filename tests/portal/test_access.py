@@ -46,9 +46,7 @@ def test_a_pool_starts_its_portal_only_for_a_visitor_and_nothing_shows_without_s
     routes = {(route.method, route.path) for route in pages.all_routes()} | {("GET", "/nowhere")}
     routes |= {("GET", "/api/v1/openapi.json"), ("GET", "/api/v1/jobs"), ("POST", "/api/v1/jobs")}
     for method, path in routes - {("GET", "/sign-in")}:
-        reply = stranger.request(
-            method, path.replace("{", "").replace("}", ""), headers={"Origin": stranger.url}
-        )
+        reply = stranger.request(method, path.replace("{", "").replace("}", ""))
         assert reply.status == 401, path
         assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
         assert (reply.headers["X-Content-Type-Options"], reply.headers["Cache-Control"]) == (
@@ -61,14 +59,10 @@ def test_a_pool_starts_its_portal_only_for_a_visitor_and_nothing_shows_without_s
 def test_a_link_makes_one_session_however_many_try_it_at_once(site, user1):
     url, _, secret = portal.link(site, user=user1).partition("/sign-in#")
     assert portal.Caller(url, {"Authorization": f"Bearer {secret}"}).get("/api/v1/me").status == 401
-    assert (
-        portal.Caller(url).form("/sign-in", {"link": secret}, {"Origin": "http://127.0.0.1:1"}).status == 403
-    )
     with ThreadPoolExecutor(4) as threads:
         replies = list(threads.map(lambda _: portal.Caller(url).form("/sign-in", {"link": secret}), range(4)))
     assert sorted(reply.status for reply in replies) == [200, 401, 401, 401]
-    cookie = next(reply.headers["Set-Cookie"] for reply in replies if reply.status == 200)
-    assert {"HttpOnly", "SameSite=Lax"} <= set(cookie.split("; "))
+    assert not any("Set-Cookie" in reply.headers for reply in replies)
 
 
 def test_secrets_are_stored_as_hashes_and_outlast_restarts_and_so_does_revocation(site, user1, user2):
@@ -91,11 +85,7 @@ def test_secrets_are_stored_as_hashes_and_outlast_restarts_and_so_does_revocatio
         kept.request("GET", "/", headers={"Authorization": kept.headers["Authorization"] + "\x01"}).status
         == 400
     )
-    secrets = [
-        kept.headers["Authorization"][-43:],
-        browser.headers["Cookie"][-43:],
-        browser.headers["X-Roost-Key"],
-    ]
+    secrets = [kept.headers["Authorization"][-43:], browser.headers["X-Roost-Session"][-43:]]
     for path in (*site.folder.glob("head/*"), *site.folder.glob("logs/*"), *site.folder.glob("portal/*")):
         assert not any(secret.encode() in path.read_bytes() for secret in secrets), path
 
@@ -103,14 +93,9 @@ def test_secrets_are_stored_as_hashes_and_outlast_restarts_and_so_does_revocatio
     assert [one.get("/api/v1/me").status for one in (browser, kept)] == [401, 200]
 
 
-def test_only_the_portals_own_pages_can_act_with_a_session(site, user1):
+def test_a_session_cannot_submit_and_a_read_only_one_cannot_act(site, user1):
     job, browser = site.submit("true", "--hold", user=user1), portal.session(site, user=user1)
-    cancel, port = f"/api/v1/jobs/{job}/cancel", int(browser.url.rpartition(":")[2])
-    for origin in (f"http://127.0.0.1:{port + 1}", f"https://127.0.0.1:{port}", "null", "", None):
-        assert browser.post(cancel, headers={"Origin": origin}).status == 403
-    # A server on another port of the host is sent the cookie, and could then claim any origin.
-    for key in (None, portal.session(site, user=user1).headers["X-Roost-Key"]):
-        assert browser.post(cancel, headers={"X-Roost-Key": key}).status == 403
+    cancel = f"/api/v1/jobs/{job}/cancel"
     assert browser.get(cancel).status == 405
     assert browser.post("/api/v1/jobs", {"command": ["true"]}).status == 403
     for watcher in (

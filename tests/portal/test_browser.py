@@ -33,6 +33,9 @@ def test_a_link_signs_in_once_and_only_when_its_button_is_pressed(pool, browse, 
         page.get_by_role("button", name=f"Theme: {now}").click()
     page.reload()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    page.get_by_role("link", name="OpenAPI description").click()
+    expect(page.locator("pre")).to_contain_text('"openapi"')
+    page.go_back()
     page.once("dialog", lambda dialog: dialog.accept())
     row.get_by_role("button", name="Revoke").click()
     expect(page.get_by_role("heading", name="Sessions and tokens")).to_be_visible()
@@ -41,10 +44,13 @@ def test_a_link_signs_in_once_and_only_when_its_button_is_pressed(pool, browse, 
 
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/sign-in")
-    assert page.goto(f"{page.portal}/account").status == 401
+    page.goto(f"{page.portal}/account", wait_until="commit")
+    page.wait_for_url("**/sign-in")
 
 
-def test_a_page_on_another_port_cannot_cancel_a_job_or_read_one(pool, browse, user1):
+def test_a_server_on_another_port_is_sent_no_secret_and_its_page_can_neither_read_nor_act(
+    pool, browse, user1
+):
     job, page = pool.submit("true", "--hold", user=user1), browse(pool, user1)
     address = f"{page.portal}/api/v1/jobs/{job}"
     with web_server() as other:
@@ -52,14 +58,17 @@ def test_a_page_on_another_port_cannot_cancel_a_job_or_read_one(pool, browse, us
             f'<form method="post" action="{address}/cancel"><button>Win</button></form>'.encode()
         )
         other.types["/"] = "text/html"
-        page.goto(other.url)
+        sent = page.goto(other.url).request.all_headers()
+        assert not any("roost_" in value for value in sent.values())
+        assert (page.context.cookies(), page.evaluate("localStorage.length")) == ([], 0)
         attempt = """([url, options]) => fetch(url, {credentials: "include", ...options})
             .then(reply => reply.text(), () => "refused")"""
         assert page.evaluate(attempt, [address, {}]) == "refused"
         page.evaluate(attempt, [f"{address}/cancel", {"method": "POST", "mode": "no-cors"}])
         with page.expect_response(f"{address}/cancel") as answer:
             page.get_by_role("button").click()
-        assert answer.value.status == 403
+        assert answer.value.status == 401
     assert pool.job(job)["state"] == "held"
     page.goto(f"{page.portal}/account")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
     assert page.evaluate("url => roost.json(url, {method: 'POST'})", f"{address}/cancel")["changed"] == 1

@@ -88,6 +88,7 @@ def test_a_user_builds_a_request_submits_it_watches_it_and_cancels_another(site,
     (script := site.cwd / "job.sh").write_text(script.read_text().replace("$GO", str(shared / "go")))
     first, second = (site.tool(*command, user=user1).stdout.partition(".")[0] for _ in range(2))
     page.goto(f"{page.portal}/jobs")
+    page.get_by_role("searchbox").wait_for()
     page.keyboard.type(f"/{first}\n")
     expect(page.locator("#verdict")).to_contain_text("running")
     expect(page.locator("#output-text")).to_have_text("first line\n")
@@ -132,6 +133,10 @@ def test_users_text_stays_text_and_output_stays_private(site, browse, user1, use
     assert page.locator("main img").count() == 0
     assert "\x1b" not in page.content()
     portal.screenshots(page, "job-failed")
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Download").click()
+    assert saved.value.suggested_filename == f"{job}.0.stdout.txt"
+    assert saved.value.path().read_bytes() == f"secret{NASTY}\n".encode()
     page.get_by_role("radio", name="Errors").check()
     expect(page.locator("#output-text")).to_have_text("café\t\ufffd\n")
 

@@ -68,7 +68,7 @@ class Caller:
         return self.request("POST", path, body, {"Content-Type": "application/json", **dict(headers)})
 
     def form(self, path, fields=(), headers=()):
-        kind = {"Content-Type": "application/x-www-form-urlencoded", "Origin": self.url}
+        kind = {"Content-Type": "application/x-www-form-urlencoded"}
         return self.request("POST", path, urlencode(fields), kind | dict(headers))
 
 
@@ -81,8 +81,7 @@ def redeem(link, ca=None):
     url, _, secret = link.partition("/sign-in#")
     reply = Caller(url, ca=ca).form("/sign-in", {"link": secret})
     assert reply.status == 200, reply.text
-    cookie = reply.headers["Set-Cookie"].partition(";")[0]
-    return Caller(url, {"Cookie": cookie, "Origin": url, "X-Roost-Key": reply.json["key"]}, ca)
+    return Caller(url, {"X-Roost-Session": reply.json["secret"]}, ca)
 
 
 def session(pool, *options, user=None):
@@ -129,6 +128,7 @@ def sign_in(page, link):
     page.goto(link)
     page.get_by_role("button", name="Sign in").click()
     page.wait_for_url(f"{page.portal}/")
+    page.get_by_role("heading", name="Overview").wait_for()
     return page
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import hmac
 import logging
 import secrets
 import time
@@ -77,9 +76,8 @@ class Passes:
 
     async def bearer(self, secret: str, request: calls.Message, via: str) -> Asker:
         """The user, with the rights that they have now on the host where the pass was made."""
-        secret, _, key = secret.partition(".")
         stored = self._find(secret, "session", *TOKENS)
-        _check_request(stored, key, request)
+        _check_request(stored, request)
         asker = await self._asker(stored, via)
         if time.time() - stored.shown.used > _NOTE_USE_SECONDS and not self._turn.locked():
             service.spawn(self._note_use(stored.digest, asker.caller.groups))
@@ -87,7 +85,7 @@ class Passes:
 
     def confirm(self, secret: str) -> None:
         """A request may have waited for longer than its pass has lasted."""
-        self._find(secret.partition(".")[0], "session", *TOKENS)
+        self._find(secret, "session", *TOKENS)
 
     async def redeem(self, secret: str, via: str) -> passes.Issued:
         asker = await self._asker(self._find(secret, "link"), via)
@@ -152,7 +150,6 @@ class Passes:
         if kind in TOKENS and len(alike) >= _MOST:
             raise RoostError(f"a user is limited to {_MOST} tokens from one host; revoke one first")
         secret = f"roost_{secrets.token_urlsafe(32)}"
-        key = secrets.token_urlsafe(32) if kind == "session" else ""
         made = Pass(
             secrets.token_hex(6),
             kind,
@@ -165,10 +162,10 @@ class Passes:
             read_only,
         )
         expired = [one for one in self._known.values() if one.shown.expires <= now]
-        stored = Stored(_digest(secret), _digest(key), made, caller.groups)
+        stored = Stored(_digest(secret), made, caller.groups)
         await self._change([stored], [*spent, *alike[: 1 - _MOST], *expired])
         log.info("%s on %s has a new %s, %s", caller.user, asker.host, kind, made.id)
-        return passes.Issued(made, secret, self._engine.config.portal_url, key)
+        return passes.Issued(made, secret, self._engine.config.portal_url)
 
     async def _revoke(self, asker: Asker, request: passes.RevokePasses) -> passes.Passes:
         user = asker.caller.user
@@ -254,7 +251,7 @@ class Passes:
         return asked[1].result() if asked[1].done() else None
 
 
-def _check_request(stored: Stored, key: str, request: calls.Message) -> None:
+def _check_request(stored: Stored, request: calls.Message) -> None:
     if stored.shown.kind == "metrics" and not isinstance(request, AskReadings | passes.AskBearer):
         raise Denied("this token reads only /metrics")
     match request:
@@ -270,5 +267,3 @@ def _check_request(stored: Stored, key: str, request: calls.Message) -> None:
             raise Denied("that cannot be done through the portal")
     if stored.shown.read_only:
         raise Denied(f"this {stored.shown.kind} is read-only")
-    if not hmac.compare_digest(_digest(key), stored.key):
-        raise Denied("this browser may look but not act; sign in again with `roost portal`")

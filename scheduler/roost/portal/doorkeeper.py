@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 K = TypeVar("K")
 V = TypeVar("V")
 
-_SECRET = re.compile(r"roost_[\w-]{43}(\.[\w-]{43})?", re.ASCII)
+_SECRET = re.compile(r"roost_[\w-]{43}", re.ASCII)
 #: Wrong secrets from one address, after which it is tried with no unknown one until the period is over.
 _FAILURES, _FAILURE_SECONDS = 20, 60
 #: Requests at a time. Each takes one of the connections that the agent allows the portal.
@@ -41,10 +41,8 @@ _REMEMBERED = 10_000
 
 
 class Doorkeeper:
-    def __init__(self, config: PortalConfig, *, is_secure: bool) -> None:
-        self.config, self.agent, self.is_secure = config, Agent(config.agent_socket), is_secure
-        #: Browsers keep one set of cookies for all ports of a host.
-        self.cookie = f"{'__Host-' * is_secure}roost-{config.settings.portal_port}"
+    def __init__(self, config: PortalConfig) -> None:
+        self.config, self.agent = config, Agent(config.agent_socket)
         #: By address, when its period began and its failures since.
         self._failures = OrderedDict[str, tuple[float, int]]()
         #: Digests of secrets that were good, which someone else at the same address cannot lock out.
@@ -108,7 +106,7 @@ DOORKEEPER = web.AppKey("doorkeeper", Doorkeeper)
 
 
 def _digest(secret: str) -> bytes:
-    return hashlib.sha256(secret.partition(".")[0].encode()).digest()
+    return hashlib.sha256(secret.encode()).digest()
 
 
 def _remember(recent: OrderedDict[K, V], key: K, value: V) -> None:

@@ -1,4 +1,4 @@
-"""What every request passes through: who is asking, from which origin, and the form of a refusal."""
+"""What every request passes through: who is asking, and the form of a refusal."""
 
 import logging
 from http import HTTPStatus
@@ -63,10 +63,9 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     visitor.current.set(None)
     try:
         if request.match_info.handler in _public:
-            _check_origin(request)
             return await handler(request)
         keeper = request.app[DOORKEEPER]
-        who = await keeper.admit(await _secret(request), request.remote or "")
+        who = await keeper.admit(_secret(request), request.remote or "")
         if who.shown.kind == "metrics" and request.path != "/metrics":
             raise Denied("this token reads only /metrics")
         visitor.current.set(who)
@@ -89,46 +88,25 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         )
 
 
-async def _secret(request: web.Request) -> str:
-    """A browser sends its cookie to every port of the host, so acting also needs a key that only this origin has."""
-    if credentials := request.headers.get("Authorization", ""):
-        scheme, _, token = credentials.partition(" ")
-        if scheme.lower() == "bearer":
-            return token.strip()
-    if not (session := request.cookies.get(request.app[DOORKEEPER].cookie)):
+def _secret(request: web.Request) -> str:
+    """A session has a header of its own, which leaves `Authorization` to a proxy."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    secret = token.strip() if scheme.lower() == "bearer" else request.headers.get("X-Roost-Session")
+    if not secret:
         raise BadSecret("send `Authorization: Bearer TOKEN`, with a token from `roost token create`")
-    if request.method in ("GET", "HEAD"):
-        return session
-    _check_origin(request)
-    key = request.headers.get("X-Roost-Key", "")
-    if not key and request.content_type == "application/x-www-form-urlencoded":
-        key = (await form(request)).get("key", "")
-    return f"{session}.{key}" if key else session
-
-
-def _check_origin(request: web.Request) -> None:
-    own = (
-        f"{request.scheme}://{request.host}",
-        (request.app[DOORKEEPER].config.settings.portal_url or "").rstrip("/"),
-    )
-    if request.method not in ("GET", "HEAD") and (request.headers.get("Origin") or None) not in own:
-        raise Denied("that request did not come from the portal's own pages")
+    return secret
 
 
 def _refusal(request: web.Request, status: HTTPStatus, reason: str) -> web.Response:
-    if request.path.startswith("/api/") or "application/json" in request.headers.get("Accept", ""):
+    is_navigation = "text/html" in (accepted := request.headers.get("Accept", ""))
+    if status is HTTPStatus.UNAUTHORIZED and is_navigation and request.method == "GET":
+        response = rendering.page(request, "enter.html", status=status)
+    elif request.path.startswith("/api/") or "application/json" in accepted:
         response = web.json_response({"error": reason}, status=status)
-    elif status is HTTPStatus.UNAUTHORIZED:
-        response = rendering.page(
-            request, "sign-in.html", status=status, problem=reason * (request.method == "POST")
-        )
     else:
         response = rendering.page(request, "error.html", status=status, phrase=status.phrase, reason=reason)
     if status is HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"
-        cookie = request.app[DOORKEEPER].cookie
-        if cookie in request.cookies and request.method == "GET" and "Authorization" not in request.headers:
-            response.del_cookie(cookie, secure=request.app[DOORKEEPER].is_secure or None)
     elif status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
         response.headers["Retry-After"] = "60" if status is HTTPStatus.TOO_MANY_REQUESTS else "5"
     return response

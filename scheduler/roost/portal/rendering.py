@@ -69,7 +69,7 @@ def page(request: web.Request, template: str, *, status: int = 200, **values: ob
     response = web.Response(
         body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
     )
-    # If another site chose the query, a compressed size could tell an eavesdropper about private text.
-    if len(text) > _COMPRESS_FROM and request.headers.get("Sec-Fetch-Site") in ("same-origin", "none"):
+    # Another site may have chosen a query, and then a compressed size could tell an eavesdropper about private text.
+    if len(text) > _COMPRESS_FROM and not request.query_string:
         response.enable_compression()
     return response

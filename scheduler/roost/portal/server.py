@@ -28,7 +28,7 @@ async def serve(config: PortalConfig) -> None:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         certificates.present(tls, pem := await _certificate(config))
     application = web.Application(middlewares=[gate.guard])
-    application[DOORKEEPER] = Doorkeeper(config, is_secure=bool(tls))
+    application[DOORKEEPER] = Doorkeeper(config)
     application.on_response_prepare.append(gate.add_headers)
     application.add_routes(
         [web.get("/static/{name}", gate.public(assets.serve)), *ROUTES, *pages.all_routes()]

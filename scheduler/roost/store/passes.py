@@ -15,9 +15,8 @@ FORMAT = Format("CREATE TABLE passes (digest BLOB PRIMARY KEY, record BLOB NOT N
 
 
 class Stored(Struct, frozen=True):
-    #: SHA-256 of the secret, and of a session's key.
+    #: SHA-256 of the secret.
     digest: bytes
-    key: bytes
     shown: Pass
     #: The user's Unix groups, for when their host cannot be asked.
     groups: tuple[str, ...]

@@ -29,8 +29,6 @@ class Issued(Message):
     secret: str
     #: The portal's.
     url: str
-    #: A session changes nothing unless its secret is followed by a dot and this.
-    key: str = ""
 
 
 class Presented(Message):

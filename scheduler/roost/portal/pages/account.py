@@ -16,34 +16,22 @@ routes = web.RouteTableDef()
 @public
 async def offer(request: web.Request) -> web.Response:
     """A link's secret is its fragment, which no browser sends. Only pressing the page's button uses it up."""
-    return page(request, "sign-in.html", problem="")
+    return page(request, "sign-in.html")
 
 
 @routes.post("/sign-in")
 @public
 async def sign_in(request: web.Request) -> web.Response:
-    keeper = request.app[DOORKEEPER]
-    session = await keeper.redeem((await form(request)).get("link", ""), request.remote or "")
-    response = web.json_response({"user": session.made.user, "key": session.key})
-    seconds = round(session.made.expires - session.made.created)
-    response.set_cookie(
-        keeper.cookie,
-        session.secret,
-        max_age=seconds,
-        secure=keeper.is_secure or None,
-        httponly=True,
-        samesite="Lax",
+    session = await request.app[DOORKEEPER].redeem(
+        (await form(request)).get("link", ""), request.remote or ""
     )
-    return response
+    return web.json_response({"user": session.made.user, "secret": session.secret})
 
 
 @routes.post("/sign-out")
 async def sign_out(request: web.Request) -> web.Response:
-    keeper = request.app[DOORKEEPER]
     await visitor().call(SignOut(), calls.Done)
-    response = web.Response(status=303, headers={"Location": "/sign-in"})
-    response.del_cookie(keeper.cookie, secure=keeper.is_secure or None)
-    return response
+    raise web.HTTPSeeOther("/sign-in")
 
 
 @routes.get("/account")

@@ -72,6 +72,20 @@
     }
   }
 
+  async function save(event) {
+    event.preventDefault();
+    const { href } = event.currentTarget;
+    try {
+      const response = await roost.demand(href);
+      const [, download] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
+      const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(await response.blob()), download });
+      link.click();
+      setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    } catch (error) {
+      roost.complain("The output was not saved.", error);
+    }
+  }
+
   searchOn();
   addEventListener("roost:updated", searchOn);
   for (const picture of document.querySelectorAll(".graph .scroll")) picture.scrollLeft = (picture.scrollWidth - picture.clientWidth) / 2;
@@ -80,6 +94,7 @@
   });
   if (byId("output")) {
     byId("output").addEventListener("change", ({ target }) => follow(target.value));
+    byId("download").addEventListener("click", save);
     follow("stdout");
   }
 }

@@ -17,8 +17,7 @@
       stale.hidden = true;
     } catch (error) {
       if (error.name === "AbortError") return;
-      stale.textContent = `This is not the answer to your request. ${error instanceof TypeError ? "The portal is not answering." : error.message}`;
-      stale.hidden = false;
+      roost.complain("This is not the answer to your request.", error);
     }
     const wrong = [...document.querySelectorAll("[data-field]")].map((problem) => problem.dataset.field);
     for (const field of form.elements) field.ariaInvalid = wrong.includes(field.name) || null;

@@ -6,13 +6,24 @@ const roost = (() => {
   const theme = () => localStorage.getItem("theme") ?? "auto";
   document.documentElement.dataset.theme = theme();
 
-  /** Asks the portal for JSON. A refusal is thrown, with its reason and `status`. */
-  async function json(url, options = {}) {
-    const headers = { Accept: "application/json", "X-Roost-Key": localStorage.getItem("key") ?? "" };
-    const response = await fetch(url, { ...options, headers: { ...headers, ...options.headers } });
-    const body = await response.json();
-    if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
-    return body;
+  /** Every request carries the session, which only this origin can read. */
+  function ask(url, options = {}) {
+    return fetch(url, { ...options, headers: { "X-Roost-Session": localStorage.getItem("session") ?? "", ...options.headers } });
+  }
+
+  /** Likewise, but a refusal is thrown, with its reason and `status`. */
+  async function demand(url, options = {}) {
+    const response = await ask(url, { ...options, headers: { Accept: "application/json" } });
+    if (!response.ok) throw Object.assign(new Error((await response.json()).error), { status: response.status });
+    return response;
+  }
+
+  const json = async (url, options) => (await demand(url, options)).json();
+
+  function complain(opening, error) {
+    const stale = document.getElementById("stale");
+    stale.textContent = `${opening} ${error instanceof TypeError ? "The portal is not answering." : error.message}`;
+    stale.hidden = false;
   }
 
   function showTimes(within) {
@@ -32,7 +43,7 @@ const roost = (() => {
 
   /** Brings the parts with these ids up to date from a page. Each that has changed gets the event roost:updated. */
   async function update(ids, url = location.href, signal = undefined) {
-    const response = await fetch(url, { signal });
+    const response = await ask(url, { signal });
     if (response.status === 401) return location.reload();
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     if (!response.ok) throw new Error(fresh.querySelector("[role=alert]")?.textContent ?? response.statusText);
@@ -68,20 +79,25 @@ const roost = (() => {
         await update(parts.map((part) => part.id));
         stale.hidden = true;
       } catch (error) {
-        stale.textContent = `This page is out of date. ${error instanceof TypeError ? "The portal is not answering." : error.message}`;
-        stale.hidden = false;
+        complain("This page is out of date.", error);
       }
     }
   }
 
-  addEventListener("submit", (event) => {
+  addEventListener("submit", async (event) => {
     const form = event.target;
-    if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
+    if (form.getAttribute("method") !== "post") return;
+    event.preventDefault();
+    if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+    try {
+      const { url } = await demand(form.getAttribute("action"), { method: "POST", body: new URLSearchParams(new FormData(form)) });
+      if (new URL(url).pathname === "/sign-in") localStorage.removeItem("session");
+      location.replace(url);
+    } catch (error) {
+      if (error.status === 401) location.reload();
+      else alert(`That was not done: ${error.status ? error.message : "the portal is not answering"}.`);
+    }
   });
-  // Forms that change anything carry the session's key, which only this origin can read.
-  addEventListener("formdata", ({ target, formData }) => {
-    if (target.getAttribute("method") === "post") formData.set("key", localStorage.getItem("key") ?? "");
-  }, true);
 
   addEventListener("click", async ({ target }) => {
     if (target.id === "theme") {
@@ -117,7 +133,8 @@ const roost = (() => {
   addEventListener("DOMContentLoaded", () => {
     document.getElementById("theme").textContent = `Theme: ${theme()}`;
     showTimes(document);
+    document.getElementById(location.hash.slice(1))?.scrollIntoView();
     keepFresh();
   });
-  return { json, update };
+  return { complain, demand, json, update };
 })();

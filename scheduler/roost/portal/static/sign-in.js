@@ -20,7 +20,7 @@
     target.disabled = true;
     try {
       const session = await roost.json("/sign-in", { method: "POST", body: new URLSearchParams({ link }) });
-      localStorage.setItem("key", session.key);
+      localStorage.setItem("session", session.secret);
       location.replace("/");
     } catch (error) {
       part("problem").textContent = `${error.message[0].toUpperCase()}${error.message.slice(1)}.`;
