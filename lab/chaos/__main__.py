@@ -47,7 +47,7 @@ def conduct(site: Site, given: argparse.Namespace) -> bool:
     """Whether the campaign showed what it should."""
     plant = PLANTS.get(given.plant)
     if plant:
-        plants.plant(site, given.plant)
+        plants.install(site, plant)
     site.await_workers()
     jobs, faults = _SHORT if plant else _FULL
     jobs, faults, began = given.jobs or jobs, given.faults or faults, time.monotonic()

@@ -4,61 +4,57 @@ import shlex
 from typing import NamedTuple
 
 from lab.chaos.site import Site
-from lab.shell import say
+from lab.shell import LabError, say
 
 
 class Plant(NamedTuple):
-    #: Each a file of the package, text that it has once, and what takes its place.
-    edits: tuple[tuple[str, str, str], ...]
+    #: A file of the package, text that it has once, and what takes its place.
+    file: str
+    old: str
+    new: str
     #: The faults that bring it out, and the kind of finding that must follow.
     kinds: tuple[str, ...]
     finding: str
 
+    def edited(self, source: str) -> str:
+        if source.count(self.old) != 1:
+            raise LabError(f"{self.file} no longer has {self.old!r} exactly once")
+        return source.replace(self.old, self.new)
 
-_COMMIT = "                await self._commit(changes)\n"
+
+_NEXT_COMMIT = "done, self._next_commit = self._next_commit, asyncio.Event()"
+_AUTHORISE = "def _authorise(self, host: str, request: Authorise) -> Authorised:"
+_REMEMBER = """
+        known = vars(self).setdefault("vouched", {})
+        known[request.attempt] = known.get(request.attempt) or self._honestly(host, request)
+        return known[request.attempt]
+
+    def _honestly(self, host, request):"""
 PLANTS = {
-    # As a controller does that saves its state now and then.
     "early-reply": Plant(
-        (("head/engine.py", _COMMIT, f"                done.set(); await asyncio.sleep(1)\n{_COMMIT}"),),
+        "head/engine.py",
+        _NEXT_COMMIT,
+        f"{_NEXT_COMMIT}; done.set(); await asyncio.sleep(1)",
         ("kill-head",),
         "lost",
     ),
     "stale-output": Plant(
-        (
-            (
-                "head/requests.py",
-                "        jobs = self._scheduler.placed.get(request.node, {}).get(request.attempt)\n",
-                "        seen = vars(self).setdefault('seen', {})\n"
-                "        with __import__('contextlib').suppress(RoostError):\n"
-                "            seen[request.attempt] = self._honest(host, request)\n"
-                "        return seen.get(request.attempt) or self._honest(host, request)\n\n"
-                "    def _honest(self, host, request):\n"
-                "        jobs = self._scheduler.placed.get(request.node, {}).get(request.attempt)\n",
-            ),
-        ),
-        ("cut-from-heads",),
-        "stale output",
+        "head/requests.py", _AUTHORISE, _AUTHORISE + _REMEMBER, ("cut-from-heads",), "stale output"
     ),
     "hasty-rerun": Plant(
-        (("core/attempts.py", "if not (spec.route.needs or jobs.remote):", "if not jobs.remote:"),),
+        "core/attempts.py",
+        "if not (spec.route.needs or jobs.remote):",
+        "if True:",
         ("cut-from-heads",),
         "overlap",
     ),
 }
 
 
-def edited(text: str, old: str, new: str) -> str:
-    if text.count(old) != 1:
-        raise ValueError(f"the source no longer has {old!r} exactly once")
-    return text.replace(old, new)
-
-
-def plant(site: Site, name: str) -> None:
-    say(f"Planting {name} in the heads' installed copy")
+def install(site: Site, plant: Plant) -> None:
+    say(f"Planting the bug in the heads' copy of {plant.file}")
+    path = f"/opt/roost/current/lib/python3*/site-packages/roost/{plant.file}"
     for host in site.heads:
-        for file, old, new in PLANTS[name].edits:
-            path = f"/opt/roost/current/lib/python3*/site-packages/roost/{file}"
-            text = edited(site.on(host, f"cat {path}"), old, new)
-            site.on(host, f"printf %s {shlex.quote(text)} >{path}")
-        site.on(host, "find /opt/roost/ -path '*/site-packages/roost/*.pyc' -delete")
-        site.on(host, "systemctl restart roost-head")
+        source = plant.edited(site.on(host, f"cat {path}"))
+        site.on(host, f"printf %s {shlex.quote(source)} >{path}")
+        site.on(host, f"/opt/roost/current/bin/python -m py_compile {path} && systemctl restart roost-head")
