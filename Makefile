@@ -22,7 +22,7 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: simulate fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-postgresql slow-tools test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all venv
+.PHONY: chaos simulate fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-postgresql slow-tools test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -119,6 +119,10 @@ limits: venv ## Each stated limit at ten times its size; one user's jobs beside 
 bench: venv ## The benchmarks
 	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs
 	$(AS_ROOT) $(BIN)/python -m benchmarks
+
+chaos: venv ## 200 faults over 20,000 jobs on a lab of its own, judged by an independent checker
+	@$(INSTALL) $(LAB_TOOLS)
+	$(AS_ROOT) $(BIN)/python -m lab.chaos $(OPTIONS)
 
 soak: venv ## 500,000 real jobs through a pool, whose daemons must stay level
 	@$(INSTALL) e2fsprogs
