@@ -4,7 +4,7 @@ One thread may call `commit` while another reads. What is read has been committe
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import groupby, repeat
 from operator import itemgetter
@@ -133,8 +133,17 @@ class QueueStore:
             {name: msgpack.decode(r, type=Reservation) for name, r in execute("SELECT * FROM reservations")},
             {(group, owner): (amount, time) for group, owner, amount, time in execute("SELECT * FROM usage")},
             graphs=graphs.load(self._reader),
-            standing=self.standing,
+            standing=self._standings(),
         )
+
+    def _standings(self) -> Callable[[JobId], Standing]:
+        """As `standing`. A chain of waiting jobs must not cost a takeover round trips for each link."""
+        query = (
+            "SELECT submission FROM live"
+            " WHERE NOT EXISTS (SELECT 1 FROM catalogue WHERE catalogue.submission = live.submission)"
+        )
+        unfinished = cache(lambda: {number for (number,) in self._reader.stream(query)})
+        return lambda job: Standing() if job.submission in unfinished() else self.standing(job)
 
     def seal_key(self) -> bytes:
         return bytes(self._reader.execute("SELECT seal_key FROM site").fetchone()[0])
