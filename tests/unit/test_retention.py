@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 from benchmarks import history
+from msgspec.structs import replace
 from tests.support.engine import running
 
 from roost.head import housekeeping, queries
@@ -169,9 +170,20 @@ async def test_the_audit_record_has_a_retention_of_its_own(home):
     async with keeping(home, keep_history=None, keep_audit="10d") as keeper:
         for day in range(20):
             keeper.head.engine.write(audit.put(Deed(keeper.began + day * DAY, "root", "head", str(day))))
+        keeper.head.engine.write([("UPDATE audit SET record = ? WHERE position IN (3, 20)", [(b"\xc1",)])])
         await keeper.kept(25.5)
         deeds, _ = audit.page(keeper.head.store.reader, DeedFilter(), None)
-        assert [deed.action for deed in deeds] == ["19", "18", "17", "16"]
+        assert [deed.action for deed in deeds] == ["unreadable", "18", "17", "16"]
+
+
+@in_loop
+async def test_a_longer_retention_counts_even_in_the_middle_of_a_round(home):
+    async with keeping(home) as keeper:
+        ids, engine = [await keeper.finish() for _ in range(2)], keeper.head.engine
+        round = asyncio.create_task(keeper.kept(11))
+        await asyncio.sleep(0)
+        engine.config = replace(engine.config, settings=replace(engine.config.settings, keep_history=None))
+        assert await round == ids
 
 
 def work_of_questions(path, jobs):

@@ -72,9 +72,8 @@ class Housekeeper:
             await asyncio.sleep(min([_ROUND_SECONDS, *(max(one / 10, 0.1) for one in kept if one)]))
             try:
                 await self.round(time.time(), time.monotonic(), reviews=not number % _ROUNDS_PER_REVIEW)
-            except RoostError as error:
-                if not number % _ROUNDS_PER_REVIEW:
-                    log.error("cannot prune the history: %s", error)
+            except Exception as error:
+                log.error("cannot prune the history: %s", error, exc_info=not isinstance(error, RoostError))
 
     async def round(self, wall: float, monotonic: float, *, reviews: bool) -> None:
         settings = self._engine.config.settings
@@ -87,8 +86,8 @@ class Housekeeper:
             while await self._doom(self._history, now, settings.keep_history):
                 await self._sweep()
             await self._sweep()
-        is_more = bool(settings.keep_audit)
-        while is_more and settings.keep_audit:
+        is_more = True
+        while is_more and settings.keep_audit and settings is self._engine.config.settings:
             old, is_more = await self._engine.query(partial(_step, self._audit, now, settings.keep_audit))
             await self._commit(retention.drop_deeds(old[-1]) if old else [])
 
@@ -131,13 +130,14 @@ class Housekeeper:
 
         def look(needs: Needs, store: QueueStore) -> tuple[list[int], bool]:
             old, is_more = _step(walk, now, keep, store)
-            return [
-                n for n in dict.fromkeys(old) if retention.is_free(store.reader, n, walk.ripe, needs)
-            ], is_more
+            free = [n for n in dict.fromkeys(old) if retention.is_free(store.reader, n, walk.ripe, needs)]
+            return free, is_more
 
         doomed, is_more = 0, True
         while is_more and doomed < _DOOMED_AT_ONCE:
             free, is_more = await self._engine.query(partial(look, self._needs()))
+            if self._engine.config.settings.keep_history != keep:  # A mistake may just have been put right.
+                return False
             free = [number for number in free if not self._engine.scheduler.dependencies.is_followed(number)]
             await self._commit(retention.doom(free) if free else [])
             doomed += len(free)

@@ -6,7 +6,7 @@ import secrets
 import socket
 import time
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
 from roost.model.audit import Deed, DeedFilter
 from roost.store.sql import Batch, Connection, upsert
@@ -17,7 +17,15 @@ CREATE TABLE audit (position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL
 _PUT = upsert("audit", "id")
 _READ_PER_PAGE = 1000
 
-decode = msgpack.Decoder(Deed).decode
+_decode = msgpack.Decoder(Deed).decode
+
+
+def _read(record: bytes) -> Deed:
+    """A damaged one hides no other."""
+    try:
+        return _decode(record)
+    except (DecodeError, UnicodeDecodeError) as error:
+        return Deed(0, "", "", "unreadable", outcome="failed", result=str(error))
 
 
 def new_id() -> str:
@@ -43,5 +51,5 @@ def page(reader: Connection, filter: DeedFilter, before: int | None) -> tuple[li
     """Latest first, with where to go on."""
     query = "SELECT position, record FROM audit WHERE position < ? ORDER BY position DESC LIMIT ?"
     rows = reader.execute(query, (before or 1 << 62, _READ_PER_PAGE))
-    deeds = [deed for _, record in rows if filter.passes(deed := decode(record))]
+    deeds = [deed for _, record in rows if filter.passes(deed := _read(record))]
     return deeds, rows[-1][0] if len(rows) == _READ_PER_PAGE else None

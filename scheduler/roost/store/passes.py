@@ -7,6 +7,7 @@ from msgspec import DecodeError, Struct, msgpack
 from roost.model.errors import RoostError
 from roost.model.passes import Pass
 from roost.store import places
+from roost.store.damage import Unusable
 from roost.store.database import Format
 from roost.store.sql import Connection, upsert
 
@@ -35,10 +36,9 @@ class PassStore:
         try:
             rows = self._open().execute("SELECT record FROM passes")
             return [msgpack.decode(record, type=Stored) for (record,) in rows]
-        except (DecodeError, RoostError) as error:
-            raise RoostError(
-                f"cannot read {self._place}: {error}; deleting it only ends all sessions and tokens"
-            ) from None
+        except (DecodeError, Unusable) as error:
+            finding = error.finding if isinstance(error, Unusable) else f"is damaged: {error}"
+            raise Unusable(self._place, finding, "Deleting it only ends all sessions and tokens") from None
 
     def change(self, put: Iterable[Stored], drop: Iterable[Stored]) -> None:
         """On disk when it returns."""

@@ -4,9 +4,10 @@ A submission goes whole or not at all. It is first doomed, from when it counts a
 """
 
 from collections.abc import Callable, Collection, Mapping
+from math import inf
 from typing import NamedTuple
 
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, msgpack
 
 from roost.model.job import Submission
 from roost.store.sql import Batch, Connection, upsert
@@ -84,12 +85,19 @@ class Walk:
         rows, found = reader.execute(self._query, (self.cursor, _ROWS_READ)), list[int]()
         for position, value, record in rows:
             if position > self.ripe:
-                if now - keep <= (made := self._time_of(record)) < now + _AHEAD_SECONDS:
+                if now - keep <= (made := self._made(record)) < now + _AHEAD_SECONDS:
                     return found, False
                 self.ripe = position if made < now else self.ripe
             self.cursor = position
             found += [value] * (position <= self.ripe)
         return found, len(rows) == _ROWS_READ
+
+    def _made(self, record: bytes) -> float:
+        """A damaged one too has the age of those after it."""
+        try:
+            return self._time_of(record)
+        except (DecodeError, UnicodeDecodeError):
+            return inf
 
 
 def history_walk() -> Walk:
