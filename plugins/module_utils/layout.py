@@ -16,6 +16,7 @@ UNITS = Path("/etc/systemd/system")
 LOGINS = CONFIG / "logins.json"
 #: The firewall rules that the rollout added.
 OPENED = Path("/var/lib/roost/rollout/firewall.json")
+HEAD_STATE = Path("/var/lib/roost/head")
 DATABASE_PASSWORD = CONFIG / "database-password"
 
 

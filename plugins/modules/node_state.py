@@ -40,6 +40,7 @@ from ..module_utils.layout import (
     CONFIG,
     CURRENT,
     DATABASE_PASSWORD,
+    HEAD_STATE,
     LOGINS,
     OPENED,
     UNITS,
@@ -52,7 +53,6 @@ from ..module_utils.layout import (
 from ..module_utils.releases import COMMAND, PREVIOUS, PROVEN, REJECTED
 
 OLDEST_PYTHON = (3, 11)
-HEAD = Path("/var/lib/roost/head")
 LINKS = (CURRENT, PREVIOUS, PROVEN, REJECTED, COMMAND)
 
 
@@ -126,7 +126,7 @@ def main() -> None:
     names, left_out = commands.choose(module, module.params["commands"])
     for reason in left_out:
         module.warn(f"{module.params['name']}: {reason}")
-    has_moved = (HEAD / "in-postgresql").exists()
+    has_moved = (HEAD_STATE / "in-postgresql").exists()
     module.exit_json(
         name=module.params["name"],
         clock=time.time(),
@@ -161,7 +161,7 @@ def main() -> None:
         files=managed_files(),
         ca=text_of(CA),
         site_files=sorted(map(str, CA.parent.glob("site-*"))),
-        queue=(HEAD / "queue.db").exists() and not has_moved,
+        queue=(HEAD_STATE / "queue.db").exists() and not has_moved,
         uses_database=has_moved or names_database(text_of(CONFIG / "head.yml")),
         database_password=DATABASE_PASSWORD.exists(),
         database_data=str(data) if (data := database_data()) and data.exists() else "",

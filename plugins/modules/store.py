@@ -4,13 +4,14 @@ DOCUMENTATION = """
 module: store
 short_description: Try a head's settings on their database, before the head has them
 description:
-  - Returns whether the database has a C(queue).
+  - Fails if the database has no queue, unless the head may start empty.
   - With O(move), stops the head, moves its SQLite store there, and installs the settings. If that fails, the head
     is started again as it was.
 author: The Roost developers
 options:
   settings: {description: The text of the head's file., type: str, required: true}
   move: {description: The head has a queue in SQLite., type: bool, required: true}
+  against_empty_start: {description: Why the head must not start empty; empty if it may., type: str, required: true}
 """
 
 import json
@@ -18,7 +19,7 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.layout import CONFIG, CURRENT, UNITS, replace
+from ..module_utils.layout import CONFIG, CURRENT, HEAD_STATE, UNITS, replace
 
 TRIAL = CONFIG / "head.trial"
 UNIT = "roost-head.service"
@@ -52,12 +53,13 @@ def move(module: AnsibleModule) -> None:
 
 
 def main() -> None:
+    text = {"type": "str", "required": True}
     module = AnsibleModule(
-        {"settings": {"type": "str", "required": True}, "move": {"type": "bool", "required": True}},
+        {"settings": text, "move": {"type": "bool", "required": True}, "against_empty_start": text},
         supports_check_mode=True,
     )
     if module.check_mode:  # The database may not exist yet.
-        module.exit_json(changed=module.params["move"], queue=True)
+        module.exit_json(changed=module.params["move"])
     os.umask(0o022)
     replace(TRIAL, module.params["settings"])
     try:
@@ -66,9 +68,11 @@ def main() -> None:
             module.fail_json(f"The head keeps its settings: {complaint.strip()}")
         if module.params["move"]:
             move(module)
-        module.exit_json(
-            changed=module.params["move"], queue=module.params["move"] or json.loads(output)["queue"]
-        )
+        elif not json.loads(output)["queue"]:
+            if objection := module.params["against_empty_start"]:
+                module.fail_json(f"The database has no queue, though the site has run before. {objection}")
+            (HEAD_STATE / "queue-seen").unlink(missing_ok=True)
+        module.exit_json(changed=module.params["move"])
     finally:
         TRIAL.unlink(missing_ok=True)
 

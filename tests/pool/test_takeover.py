@@ -8,6 +8,8 @@ import yaml
 from tests.support.heads import two_heads
 from tests.support.waiting import until
 
+from roost.store import homes
+
 pytestmark = pytest.mark.slow
 
 
@@ -114,3 +116,19 @@ def test_no_restore_is_made_while_a_head_leads(pair, private):
     refused = pair.pool.roost("store", "restore", "--replace", *config, private / "backup", check=False)
     assert f"{leader.name} is using the database" in refused.stderr
     standby.start()
+
+
+def test_no_head_starts_empty_in_a_database_that_has_lost_its_queue(make_pool, postgres):
+    database = postgres.database()
+    with two_heads(make_pool({}), database) as pair:
+        heads = pair.settled()
+        until(lambda: all((head.folder / homes.SEEN).exists() for head in heads), "both to know of the queue")
+        for head in heads:
+            head.kill()
+        postgres.sql("DROP SCHEMA roost_queue, roost_heads CASCADE", database["name"])
+        for head in heads:
+            head.start()
+        until(lambda: all("its queue is gone" in head.log() for head in heads), "both to refuse")
+        assert sum(len(head.terms()) for head in heads) == 1
+        (heads[1].folder / homes.SEEN).unlink()
+        assert pair.settled()[0] is heads[1]

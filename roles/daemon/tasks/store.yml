@@ -3,10 +3,5 @@
   roost.cluster.store:
     settings: "{{ lookup('ansible.builtin.template', 'head.yml.j2') }}"
     move: "{{ __roost_state.queue }}"
+    against_empty_start: "{{ __roost_authority.against_empty_start }}"
   throttle: 1
-  register: __roost_store
-
-- name: Keep the head from starting empty
-  ansible.builtin.fail:
-    msg: The database has no queue, though the site has run before. {{ __roost_authority.against_empty_start }}
-  when: not __roost_store.queue and __roost_authority.against_empty_start | length > 0

@@ -48,8 +48,12 @@ class Succession(Tenure):
         return self._leadership.holds()
 
     async def attain(self, lobby: Lobby) -> None:
-        leadership = self._leadership
+        leadership, seen = self._leadership, self._folder / homes.SEEN
+        remedy = (
+            f"its queue is gone; restore a backup, or delete {seen} to start empty and end every running job"
+        )
         while True:
+            leadership.if_no_queue = remedy if seen.exists() else ""
             try:
                 leader = await asyncio.to_thread(leadership.bid, lobby.stranded)
             except Unavailable as error:
@@ -58,9 +62,10 @@ class Succession(Tenure):
                 if leadership.term:
                     break
                 self._say(f"standing by; {leader or 'another'} leads")
+                if leadership.has_seen_a_beat and not leadership.if_no_queue:
+                    self._mark(homes.SEEN)
             await asyncio.sleep(POLL_SECONDS)
-        with suppress(OSError):  # A full disk must not keep it from leading.
-            homes.mark(self._folder)
+        self._mark(homes.MARK)
         log.info("taking the lead, in term %d", leadership.term)
         self.warning = leadership.warning
         if self.warning:
@@ -71,6 +76,7 @@ class Succession(Tenure):
 
     async def keep(self, served: Collection[str]) -> None:
         leadership, outvoted, before = self._leadership, 0, 0
+        self._mark(homes.SEEN)
         self._say(f"leading, in term {leadership.term}")
         while self.holds():
             leadership.pulse = time.monotonic()
@@ -97,6 +103,10 @@ class Succession(Tenure):
             await asyncio.sleep(self._pause)  # Also lets a SIGTERM that is on its way end the process.
             signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the new program has its handler.
             os.execve(sys.executable, sys.orig_argv, os.environ | {notify.ADDRESS: self._address})
+
+    def _mark(self, name: str) -> None:
+        with suppress(OSError):  # A full disk must not keep it from leading.
+            homes.mark(self._folder, name)
 
     def _say(self, what: str, level: int = logging.INFO) -> None:
         """Whichever it is, the service has started."""

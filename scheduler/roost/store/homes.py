@@ -10,6 +10,8 @@ from roost.store.places import Home
 
 #: In the state folder, once the queue is in PostgreSQL. Any SQLite files there are from before.
 MARK = "in-postgresql"
+#: Likewise, once this head knows that its database has had a queue.
+SEEN = "queue-seen"
 
 
 def home_of(config: HeadConfig) -> Home:
@@ -21,8 +23,8 @@ def home_of(config: HeadConfig) -> Home:
     return Server(config.database)
 
 
-def mark(folder: Path) -> None:
-    with (folder / MARK).open("a") as file:
+def mark(folder: Path, name: str = MARK) -> None:
+    with (folder / name).open("a") as file:
         os.fsync(file.fileno())
 
 

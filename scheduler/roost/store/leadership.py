@@ -87,6 +87,8 @@ class Leadership:
         self.warning = self.ending = ""
         #: Those that are alive, each with the certificates of the nodes that reach only it.
         self.standbys: dict[str, list[str]] = {}
+        #: If set, a head does not bid while the database has no queue, and this says what to do about it.
+        self.if_no_queue = ""
         #: When the leader's event loop last ran, once it serves.
         self.pulse = math.inf
         self._name, self._seat, self._schema = name, seat, server / FILE
@@ -147,8 +149,13 @@ class Leadership:
 
     def _vet(self, connection: Connection, *, is_head: bool) -> None:
         self.warning = self._schema.server.vet(connection)
-        if is_head:  # A restore may be about to replace it.
-            (self._schema.server / queue.FILE).version(connection, queue.FORMAT)
+        # A tool may be about to replace the queue.
+        if (
+            is_head
+            and not (self._schema.server / queue.FILE).version(connection, queue.FORMAT)
+            and self.if_no_queue
+        ):
+            raise Unavailable(self.if_no_queue)
         if not self._schema.version(connection, _FORMAT):
             with connection.transaction():
                 self._schema.create(connection, _FORMAT)
