@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from tests.simulation.site import LEASE_SECONDS
+from tests.simulation.site import LEASE_SECONDS, WORKERS
 
 _KINDS = (
     "crash",
@@ -14,6 +14,7 @@ _KINDS = (
     "reset",
     "cut",
     "isolate",
+    "strand",
     "full_disk",
     "jump",
 )
@@ -30,6 +31,7 @@ class Faults:
         #: By host: a fault, and in how many of its daemon's busy steps that comes.
         self._fuses = {}
         self._has_news = set()
+        self._stranded_until = 0.0
 
     def strike(self):
         kind = self._random.choice(self._kinds)
@@ -41,6 +43,7 @@ class Faults:
             self._do(kind, fault, name)
 
     def stop(self):
+        self._world.note("the faults stop")
         self._fuses.clear()
         self._disk.on_statement = lambda: None
         self._world.network.lateness = 0
@@ -118,9 +121,18 @@ class Faults:
             self._world.network.cut(*way, seconds)
 
     def _isolate(self, name):
-        """From all, or from the heads. They learn at once, so leases run out while its jobs go on."""
         seconds = self._random.choice([0.8, 1.5, 3, 5]) * LEASE_SECONDS
-        others = self._random.choice([self._world.hosts, self._site.heads])
+        self._part(name, self._random.choice([self._world.hosts, self._site.heads]), seconds)
+
+    def _strand(self, _):
+        """The largest worker loses the heads, but not the agents, while others are free to run its jobs again."""
+        name = max(WORKERS, key=WORKERS.get)
+        if self._world.now > self._stranded_until + LEASE_SECONDS:
+            self._stranded_until = self._world.now + 2 * LEASE_SECONDS
+            self._part(name, self._site.heads, 2 * LEASE_SECONDS)
+
+    def _part(self, name, others, seconds):
+        """They learn of it at once, so leases run out while its jobs go on."""
         for other in others:
             self._world.network.cut(name, other, seconds)
             self._world.network.cut(other, name, seconds)

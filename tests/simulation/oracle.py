@@ -1,12 +1,10 @@
-"""The invariants. They are checked against the store, by a connection of its own, the wire and the programs."""
+"""What must hold all along. It watches the wire, the programs and, by a connection of its own, the store."""
 
-import glob
 import os
 import re
 import traceback
 from collections import Counter, defaultdict
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +20,9 @@ from roost.core import invariants
 from roost.core.attempts import Attempts
 from roost.core.ledger import Ledger
 from roost.core.scheduler import Scheduler
-from roost.dialects.htcondor.eventlog import records
 from roost.head.engine import Engine
-from roost.model.job import FINAL, AttemptId, Event, Jobs, JobView, State
+from roost.model.job import FINAL, AttemptId, Event, Jobs, State
 from roost.store.queue import QueueStore
-from roost.store.rollups import Series
 from roost.wire import calls, frames
 
 
@@ -39,7 +35,7 @@ class _Head:
         self.heard = defaultdict(lambda: now)
         #: It changes whenever the head's jobs or workers do.
         self.mark = None
-        #: Of `Oracle._moments`: those that the commit under way covers, and the later ones.
+        #: Of `Oracle.moments`: those that the commit under way covers, and the later ones.
         self.committing, self.uncommitted = [], []
 
 
@@ -59,21 +55,21 @@ class Oracle:
         self._last_event = 0
         self._heads = {}
         #: By token, the id that a client was given.
-        self._acknowledged = {}
-        self._programs, self._running = {}, defaultdict(list)
+        self.acknowledged = {}
+        self.programs, self._running = {}, defaultdict(list)
         self._signals, self._delivered = set(), {}
         #: By agent and request: the attempt that it asks about, and how many events its job had had.
         self._questions = {}
-        self._moments = [_Moment(0.0, 0.0, Counter())]
+        self.moments = [_Moment(0.0, 0.0, Counter())]
         #: A head that starts cannot tell a jump of the clock from time for which none led.
-        self._missed_jump = False
+        self.missed_jump = False
         around(Engine, "__init__", self._see_load)
         around(Ledger, "take_changes", self._see_batch)
         around(Attempts, "_expire", self._see_expiry)
         around(os, "rename", self._see_rename)
 
     @cached_property
-    def _store(self):
+    def store(self):
         with self._world.acting_as(None):
             return QueueStore(Path(self._site.store))
 
@@ -82,7 +78,7 @@ class Oracle:
         process = self._world.current
         self.seen["takeover"] += bool(self._heads) and next(reversed(self._heads)).host is not process.host
         self._heads[process] = _Head(engine, self._world.now)
-        self._missed_jump |= abs(process.host.error - self._moments[-1].error) > 1
+        self.missed_jump |= abs(process.host.error - self.moments[-1].error) > 1
 
     def _see_batch(self, real, ledger):
         self._note_moment(head := self._heads[self._world.current])
@@ -100,20 +96,18 @@ class Oracle:
         if self._world.current and self._world.current.role == "helper":
             self._see_delivery(target)
 
-    def _rows(self, query, *values):
-        return self._store.reader.execute(query, values)
+    def rows(self, query, *values):
+        return self.store.reader.execute(query, values)
 
     def _stored(self, submission, index):
         """None once it has finished."""
         query = "SELECT record FROM live WHERE submission = ? AND stop > ? ORDER BY stop LIMIT 1"
-        ranges = (msgpack.decode(record, type=Jobs) for (record,) in self._rows(query, submission, index))
+        ranges = (msgpack.decode(record, type=Jobs) for (record,) in self.rows(query, submission, index))
         return next((jobs for jobs in ranges if jobs.first <= index), None)
 
     def _is_current(self, attempt, node):
         jobs = self._stored(attempt.submission, attempt.index)
         return jobs and jobs.on_node and jobs.attempt == attempt.number and node in _nodes(jobs)
-
-    # After each event.
 
     def see_step(self, process):
         if not (head := self._heads.get(process)):
@@ -145,10 +139,10 @@ class Oracle:
     def see_commit(self):
         if not (head := self._heads.get(self._world.current)):
             return
-        rows = self._rows("SELECT record FROM events WHERE number > ? ORDER BY number", self._last_event)
+        rows = self.rows("SELECT record FROM events WHERE number > ? ORDER BY number", self._last_event)
         for (record,) in rows:
             self._see_event(msgpack.decode(record, type=Event))
-        self._moments += head.committing
+        self.moments += head.committing
         head.committing, ledger = [], head.scheduler.ledger
         if (
             rows
@@ -170,14 +164,14 @@ class Oracle:
             before = life[-1].jobs.state if life else None
             self._check(before not in FINAL, f"{jobs.submission}.{index} has changed after its final state")
             self._check(before == event.before, f"{jobs.submission}.{index} was {before}, not {event.before}")
-            if life and jobs.completions > life[-1].jobs.completions:
-                program = self._programs.get(jobs.attempt_id)
+            if jobs.kept or (life and jobs.completions > life[-1].jobs.completions):
+                program = self.programs.get(jobs.attempt_id)
                 has_exited = program and program.status is not None
                 self._check(has_exited, f"a stale report is taken for the exit of {jobs.attempt_id}")
             life.append(event)
-        if not self._missed_jump:
+        if not self.missed_jump:
             self._check(str(AN_AGE) not in jobs.reason, "a jump of the clock has set off a periodic policy")
-        if jobs.state in FINAL and (program := self._programs.get(jobs.attempt_id)):
+        if jobs.state in FINAL and (program := self.programs.get(jobs.attempt_id)):
             self._check_ending(jobs, program)
 
     def _check_ending(self, jobs, program):
@@ -205,7 +199,7 @@ class Oracle:
                 "graphs": {number: run.state for number, run in scheduler.graphs.items()},
             }
 
-        reloaded = Scheduler(engine.config.settings, self._store.load())
+        reloaded = Scheduler(engine.config.settings, self.store.load())
         self._check_core(reloaded)
         for (what, ours), theirs in zip(
             contents(engine.scheduler).items(), contents(reloaded).values(), strict=True
@@ -265,7 +259,7 @@ class Oracle:
     def answered(self, request, answer):
         if isinstance(answer, calls.Submitted):
             self._world.note(f"is told that {request.token} is {answer.id}")
-            first = self._acknowledged.setdefault(request.token, answer.id)
+            first = self.acknowledged.setdefault(request.token, answer.id)
             self._check(first == answer.id, f"one submission counts twice, as {first} and {answer.id}")
         elif isinstance(request, calls.Wait):
             states = Counter(jobs.state for jobs in self._latest(request.job))
@@ -287,14 +281,14 @@ class Oracle:
     def program_began(self, program):
         attempt = program.attempt
         self._world.note(f"runs {attempt}")
-        self._check(attempt not in self._programs, f"{attempt} has started twice")
-        self._programs[attempt] = program
+        self._check(attempt not in self.programs, f"{attempt} has started twice")
+        self.programs[attempt] = program
         others = self._running[job := (attempt.submission, attempt.index)]
-        if others and program.folder == self._site.shared and not self._was_released_in_doubt(job):
+        if others and program.folder == self._site.shared and not self.was_released_in_doubt(job):
             self._check(False, f"{attempt} runs on shared files beside {others[0].attempt}")
         others.append(program)
 
-    def _was_released_in_doubt(self, job):
+    def was_released_in_doubt(self, job):
         """Its owner was told that it may still be running, and had it run again."""
         doubts = (n for n, event in enumerate(self.lives[job]) if "may still be writing" in event.jobs.reason)
         return any(event.cause == "release" for event in self.lives[job][next(doubts, 1 << 30) :])
@@ -315,69 +309,6 @@ class Oracle:
         self._world.note(f"delivers {os.path.basename(path)} of {attempt}")
         latest = self._delivered[path] = max(self._delivered.get(path, 0), attempt.number)
         self._check(attempt.number == latest, f"stale output of {attempt} replaces that of attempt {latest}")
-
-    # Once the faults have stopped.
-
-    def leftovers(self):
-        site = self._site
-        yield from (f"job {job}" for job, life in self.lives.items() if life[-1].jobs.state not in FINAL)
-        for host in self._world.hosts.values():
-            yield from (f"process {one}" for one in host.processes if one not in site.daemons.values())
-        yield from (f"record {path}" for name in site.roles for path in site.records(name))
-        yield from (f"logs of {due}" for due in self._rows("SELECT host, account FROM to_log"))
-        yield from (f"file {path}" for path in glob.glob(f"{site.folder}/*/home/.roost-*"))
-
-    def check_end(self):
-        for token, number in self._acknowledged.items():
-            self._check((number, 0) in self.lives, f"{token} was acknowledged as {number}, and is lost")
-        for token, times in self._rows("SELECT token, count(*) FROM submissions GROUP BY owner, token"):
-            self._check(times == 1, f"one submission counts twice, with the token {token}")
-        views = [
-            msgpack.decode(record, type=JobView) for (record,) in self._rows("SELECT record FROM history")
-        ]
-        history = [(v.jobs.submission, index) for v in views for index in range(v.jobs.first, v.jobs.stop)]
-        self._check(sorted(history) == sorted(self.lives), "the history does not have each job once")
-        self._check_accounting([view for view in views if not view.is_unplaced])
-        self._check_files()
-
-    def _check_accounting(self, views):
-        jobs = sum(view.jobs.stop - view.jobs.first for view in views)
-        ran = sum(program.ran for program in self._programs.values())
-        for series in Series:
-            query = "SELECT total(jobs), total(wall_seconds) FROM rollups WHERE series = ?"
-            ((counted, wall),) = self._rows(query, int(series))
-            self._check(counted == jobs, f"accounting has {counted} jobs of {jobs}")
-            self._check(wall < ran + 5, f"accounting has {wall:.0f} s, and programs ran for {ran:.0f}")
-        if not self._missed_jump:
-            ((waited,),) = self._rows("SELECT total(wait_seconds) FROM rollups WHERE series = 0")
-            self._check(waited <= jobs * self._world.now, f"by its clock, jobs waited for {waited:.0f} s")
-            for user, amount in self._rows("SELECT owner, total(amount) / 1000 FROM usage GROUP BY owner"):
-                true = self._charge(user)
-                self._check(
-                    abs(amount - true) < 5, f"by its clock, {user} used {amount:.0f} s, not {true:.0f}"
-                )
-
-    def _charge(self, user):
-        """For how long the head has truly had the user's jobs on how many CPUs."""
-        return sum(
-            (later.true_time - one.true_time) * one.cpus[user] for one, later in pairwise(self._moments)
-        )
-
-    def _check_files(self):
-        folders = [self._site.shared, *glob.glob(f"{self._site.folder}/*/home")]
-        files = {name: f"{folder}/{name}" for folder in folders for name in os.listdir(folder)}
-        logged = defaultdict(list)
-        for path in (path for folder in folders for path in Path(folder).glob("log-*")):
-            for code, number, index in re.findall(r"^(\d{3}) \((\d+)\.(\d+)\.", path.read_text(), re.M):
-                logged[int(number), int(index)].append(code)
-        for job, life in self.lives.items():
-            spec, last = self._store.spec(*job), life[-1].jobs
-            due = [text[:3] for event in life for text, _ in records(event, "")] if spec.log else []
-            self._check(logged[job] == due, f"the log of {job} has {logged[job]}, not {due}")
-            if last.state is State.COMPLETED and last.attempt and not self._was_released_in_doubt(job):
-                for name in (f"out-{job[0]}.{job[1]}", f"result-{job[0]}.{job[1]}"):
-                    text = Path(files[name]).read_text() if name in files else "nothing"
-                    self._check(text == f"{last.attempt_id} finished", f"{name} has stale output: {text}")
 
 
 def _nodes(jobs):

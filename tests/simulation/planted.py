@@ -74,9 +74,9 @@ def _leader_never_stops():
 FAULTS = {
     "reply-before-commit": (_reply_before_commit, ()),
     "no-token-check": (_no_token_check, ()),
-    "stale-attempt-accepted": (_stale_attempt_accepted, ("isolate",)),
-    "stale-output-accepted": (_stale_output_accepted, ("isolate",)),
-    "short-lease": (_short_lease, ("isolate",)),
+    "stale-attempt-accepted": (_stale_attempt_accepted, ("strand",)),
+    "stale-output-accepted": (_stale_output_accepted, ("strand",)),
+    "short-lease": (_short_lease, ("strand",)),
     "jump-ignored": (_jump_ignored, ("jump",)),
     "signal-repeated": (_signal_repeated, ("reset",)),
     "leader-never-stops": (_leader_never_stops, ("isolate",)),

@@ -14,6 +14,7 @@ from tests.simulation.network import Network
 from tests.simulation.oracle import Oracle
 from tests.simulation.patching import replace
 from tests.simulation.programs import Kernel
+from tests.simulation.reckoning import Reckoning
 from tests.simulation.site import Site
 from tests.simulation.users import Users
 from tests.simulation.world import World
@@ -75,6 +76,7 @@ def _play(world, folder, plant, counts):
     network, disk = Network(world), Disk(world)
     site = Site(world, folder, disk)
     oracle = Oracle(site)
+    reckoning = Reckoning(site, oracle)
     edges.install(world, Kernel(world, oracle))
     poison.install()
     if site.database:
@@ -98,15 +100,14 @@ def _play(world, folder, plant, counts):
     for action, times in ((users.act, _COMMANDS), (faults.strike, _FAULTS)):
         for _ in range(times):
             world.after(world.random.uniform(1, _STORM_SECONDS), action)
+    world.after(_STORM_SECONDS, faults.stop)
     world.run(_STORM_SECONDS)
-    faults.stop()
-    world.note("the faults stop")
     for _ in range(_CALM_SECONDS // _TIDY_SECONDS):
         users.tidy()
-        if world.run(_TIDY_SECONDS, until=lambda: not any(oracle.leftovers())) or world.failure:
+        if world.run(_TIDY_SECONDS, until=lambda: not any(reckoning.leftovers())) or world.failure:
             break
     if not world.failure:
-        world.check(not any(oracle.leftovers()), f"left over: {', '.join(oracle.leftovers())}")
+        world.check(not any(reckoning.leftovers()), f"left over: {', '.join(reckoning.leftovers())}")
     if not world.failure:
-        oracle.check_end()
+        reckoning.check()
     counts.update(faults.counts + oracle.seen + Counter(jobs=len(oracle.lives)))

@@ -101,7 +101,7 @@ class Users:
         return JobSpec(
             folder,
             "/bin/true",
-            (str(pick([0.01, 1, 4, 15, 40])), str(pick([0, 0, 0, 1, 2])), str(int(draw() < 0.2))),
+            (str(pick([0.01, 1, 4, 15, 15, 30])), str(pick([0, 0, 0, 1, 2])), str(int(draw() < 0.2))),
             chunks=(Chunk(pick([1, 1, 2])),),
             walltime=pick([0, 0, 10, 100]),
             queue=pick(["normal", "normal", "spare", "urgent"]),
