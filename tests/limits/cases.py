@@ -86,7 +86,7 @@ def general():
         lambda rig: rig.command("roost", "submit", rig.file("big.sh", "#!/bin/sh\n" + "true\n" * 8 * MIB)),
         is_dear=True,
     )
-    add("A script", "4MB", "/dev/zero", "4MB", run("roost", "submit", "/dev/zero"))
+    add("A script", "4MB", "/dev/zero", "UTF-8 text", run("roost", "submit", "/dev/zero"))
     add("A script", "4MB", "an endless FIFO", "4MB", ways.endless("qsub"))
     row = "Any other file"
     add(row, "64MB", "/dev/zero as settings", "64MB", run("roost", "check-config", "head", "/dev/zero"))
@@ -297,7 +297,7 @@ def expressions():
         "1,048,576",
         "16,000,000",
         "1,048,576",
-        ways.evaluated(costly(14, f'"{"x" * 1000}"', "strcat(@, @)")),
+        ways.evaluated(f'[a = "{"x" * 100_000}"; b = join(a, {{{words(160, "{}")}}})].b'),
     )
     add("A regular expression", "20,000", "200,000 items", "20,000", edit('regexp("(a{1000}){200}", "a")'))
     add("A regular expression", "40", "400 deep", "40", edit(f'regexp("{"(" * 400}{")" * 400}", "a")'))

@@ -249,6 +249,17 @@ def test_jobs_wait_for_other_jobs(work):
     assert "no job" in submit("x", "--after", f"{first}.1", check=False).stderr
 
 
+def test_a_local_job_cannot_allocate_past_its_limit_or_raise_it(work, private, user1):
+    (private / "grab").write_text(
+        "#!/bin/bash\nulimit -Hu; ulimit -d unlimited; dd if=/dev/zero of=/dev/null bs=20G count=1 iflag=count_bytes\n"
+    )
+    (private / "grab").chmod(0o755)
+    text = "universe = local\nexecutable = grab\noutput = out\nerror = err\nqueue"
+    work.pool.finish(work.pool.submit_file(text, private, user=user1))
+    assert int((private / "out").read_text()) <= 16_384
+    assert "memory exhausted" in (private / "err").read_text()
+
+
 def test_a_local_job_is_its_owner_s_and_has_nothing_of_the_daemons(work, private, user1):
     look = "#!/bin/sh\npwd; ls /proc/$$/fd | xargs; grep -E '^(Uid|CapPrm|SigIgn|SigBlk)' /proc/self/status\n"
     (private / "look").write_text(

@@ -37,3 +37,11 @@ argument_specs:
         type: int
         description: 'Requests a minute that one user may make of a submit host, the CE or the
           portal. Default: `600000`.'
+      roost_local_job_memory:
+        type: raw
+        description: 'The memory that each process of a local job, a DAG or a DAG''s script
+          may allocate. Default: `16GB`.'
+      roost_local_job_processes:
+        type: int
+        description: 'Those can start no process or thread once their owner has so many on the
+          host. Default: `16384`.'

@@ -184,6 +184,10 @@ class LocalJobs:
             "clock": [spec.walltime, min(spec.stop_grace, _MAX_GRACE)],
             "freezer": False,
             "guest": False,
+            "ulimits": [
+                (resource.RLIMIT_DATA, int(self._config.settings.local_job_memory)),
+                (resource.RLIMIT_NPROC, self._config.settings.local_job_processes),
+            ],
             "soft_limits": [(resource.RLIMIT_STACK, spec.stack_size), (resource.RLIMIT_CORE, spec.core_size)],
             "stop_signal": spec.stop_signal,
         }

@@ -149,6 +149,12 @@ class AgentSettings(SharingSettings, frozen=True):
         dict[str, str], doc("Lines that a submit file takes in with `use template : NAME`, as NAME: TEXT.")
     ] = {}
     max_request_rate: RequestRate = REQUEST_RATE
+    local_job_memory: Annotated[
+        Size, doc("The memory that each process of a local job, a DAG or a DAG's script may allocate.")
+    ] = Size(16 * GIB)
+    local_job_processes: Annotated[
+        int, Meta(ge=1), doc("Those can start no process or thread once their owner has so many on the host.")
+    ] = 16_384
 
 
 #: The attributes of a machine that the scheduler itself keeps.
