@@ -11,7 +11,7 @@ from tests.support.waiting import until
 
 from roost.store import maintenance, queue
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 
 
 def contents(store):

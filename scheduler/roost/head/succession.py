@@ -83,10 +83,8 @@ class Succession(Tenure):
             # After giving way the other side has more, so even a site that is split in two settles.
             stranded = max(leadership.standbys.values(), key=len, default=[])
             loyal = len(served) - sum(node in served for node in stranded)
-            is_outvoted = (
-                len(stranded) > loyal and len(served) <= before
-            )  # Not while nodes are still joining.
-            before = len(served)
+            are_joining, before = len(served) > before, len(served)
+            is_outvoted = len(stranded) > loyal and not are_joining
             if (outvoted := outvoted + 1 if is_outvoted else 0) >= _OUTVOTED_POLLS:
                 leadership.forfeit("more nodes reach only the standby than reach this head")
                 self._pause = _COURTESY_SECONDS
