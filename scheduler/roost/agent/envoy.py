@@ -96,7 +96,8 @@ class WaryUplink(Uplink):
                 # A log's readers wait only for their own site's records.
                 if any(array.spec.log for array in arrays):
                     with suppress(TimeoutError, Unreachable):
-                        await asyncio.wait_for(send(calls.AwaitLogged()), _LOG_SECONDS)
+                        async with asyncio.timeout(_LOG_SECONDS):
+                            await send(calls.AwaitLogged())
                 return reply
             case SubmitGraph():
                 own = Mandate(user, message.token, [JobArray(message.spec)], message.graph)

@@ -150,7 +150,8 @@ class Lifecycle:
         patience = _VERDICT_SECONDS if self._follower.is_current else 0
         if order.work.uploads or order.work.is_dry_run:
             with suppress(TimeoutError, Unreachable):
-                await asyncio.wait_for(self._submitter.try_out(job, order.work), patience)
+                async with asyncio.timeout(patience):
+                    await self._submitter.try_out(job, order.work)
             self.records.add(job, order, work)
             self.uploads.expect(job, order.work.uploads, is_new=True)
             return self._advance(job)

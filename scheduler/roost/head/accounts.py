@@ -65,7 +65,8 @@ class Accounts:
         for node, question in questions.items():
             problem = ""
             with suppress(TimeoutError):
-                problem = await asyncio.wait_for(asyncio.shield(question), _PATIENCE)
+                async with asyncio.timeout(_PATIENCE):
+                    problem = await asyncio.shield(question)
             if not problem:
                 self._known[user] = node, time.time() + _TRUST_SECONDS
                 break

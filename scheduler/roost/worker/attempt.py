@@ -357,7 +357,8 @@ class Attempt:
             if started and not self._stopping.is_set():
                 await self._unless_stopped(console.finished())
             elif started and console.has_client and not self.forgotten:
-                await asyncio.wait_for(console.finished(), _LAST_OUTPUT_SECONDS)
+                async with asyncio.timeout(_LAST_OUTPUT_SECONDS):
+                    await console.finished()
         await console.quit()
 
     async def _deliver(self, outcome: Outcome) -> Outcome:

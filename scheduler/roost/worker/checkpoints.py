@@ -180,7 +180,8 @@ class Checkpoints:
         """Save what an evicted job has left."""
         if outcome.kind == "stopped" and not self.is_pointless and self._has_left_state(outcome):
             try:
-                await asyncio.wait_for(self._save(_LAST_PATIENCE_SECONDS), _LAST_SECONDS)
+                async with asyncio.timeout(_LAST_SECONDS):
+                    await self._save(_LAST_PATIENCE_SECONDS)
             except TimeoutError:
                 self._tell(None, "it took too long")
         if outcome.kind == "stopped" and self.report and self.report.problem:

@@ -208,7 +208,8 @@ class Scratch:
             await self._slowly(lease.kind, lease.plot.show)
             remote.send(calls.Done())
             task = tasks.SendFolder(lease.plot.folder)
-            await asyncio.wait_for(supervision.perform(self._helpers, task, lease.owner, remote), seconds)
+            async with asyncio.timeout(seconds):
+                await supervision.perform(self._helpers, task, lease.owner, remote)
         finally:
             await self._slowly(lease.kind, lease.plot.hide)
 

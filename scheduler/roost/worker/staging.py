@@ -191,7 +191,8 @@ class Staging:
                 if waited > PATIENCE_SECONDS or self._stopping.is_set():
                     raise
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stopping.wait(), delay)
+                    async with asyncio.timeout(delay):
+                        await self._stopping.wait()
                 waited += delay * self._node.connected
                 delay = min(delay * 1.5, 10)
 

@@ -45,13 +45,14 @@ class Vault:
         with closing(remote), self._talking():
             task = tasks.PackCheckpoint(self._order.spec, self._node.root(self._volume))
             async with self._helper(task) as files:
-                while chunk := await asyncio.wait_for(files.reader.read(FRAME_BYTES), _STALL_SECONDS):
+                while chunk := await _next_chunk(files):
                     await self._put(chunk, remote)
             check()
             await self._put(b"", remote)  # Only now that the helper has vouched for it.
             if image:
                 await self._send_image(image, remote)
-            decode_reply(await asyncio.wait_for(remote.receive(), 5 * _STALL_SECONDS), Done)
+            async with asyncio.timeout(5 * _STALL_SECONDS):
+                decode_reply(await remote.receive(), Done)
         return self._digest.hexdigest(), self._size
 
     async def fetch(self, checkpoint: Checkpoint, image: Path | None) -> None:
@@ -95,7 +96,8 @@ class Vault:
         if remote.writer.is_closing():
             raise ConnectionResetError
         remote.writer.write(self._counted(chunk))
-        await asyncio.wait_for(remote.writer.drain(), _STALL_SECONDS)
+        async with asyncio.timeout(_STALL_SECONDS):
+            await remote.writer.drain()
 
     async def _get(self, remote: Stream, checkpoint: Checkpoint) -> bytes:
         """An altered length must not lead past the end, which would look like a broken connection."""
@@ -121,7 +123,8 @@ class Vault:
             inside = (view, volume.root) if view else None
             with closing(await supervision.start(node.helpers, task, account, [theirs], inside)) as control:
                 yield archive
-                report = await asyncio.wait_for(control.receive(), _STALL_SECONDS)
+                async with asyncio.timeout(_STALL_SECONDS):
+                    report = await control.receive()
                 if problem := msgpack.decode(report, type=tasks.Result).problem:
                     raise RoostError(problem)
 
@@ -131,3 +134,8 @@ class Vault:
             yield
         except (*BROKEN, DecodeError) as error:
             raise Unreachable(f"the transfer with {self._order.host} broke off: {error!r}") from None
+
+
+async def _next_chunk(stream: Stream) -> bytes:
+    async with asyncio.timeout(_STALL_SECONDS):
+        return await stream.reader.read(FRAME_BYTES)

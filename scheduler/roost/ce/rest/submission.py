@@ -39,7 +39,8 @@ class Submission:
         parsed *= _instances(request, len(parsed), len(data))
         if any(isinstance(one, Record) and translation.needs_site(one.description) for one in parsed):
             with suppress(TimeoutError, Unreachable):
-                await asyncio.wait_for(self._information.site(), _SITE_SECONDS)
+                async with asyncio.timeout(_SITE_SECONDS):
+                    await self._information.site()
         orders: list[Order | RoostError] = []
         for one in parsed:
             try:

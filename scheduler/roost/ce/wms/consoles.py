@@ -64,7 +64,8 @@ class Consoles:
             if job.phase is Phase.ENDED or (view and view.state in FINAL):
                 return glite.JOB_ENDED
             try:
-                await asyncio.wait_for(lifecycle.changed(job), _LOOK_SECONDS)
+                async with asyncio.timeout(_LOOK_SECONDS):
+                    await lifecycle.changed(job)
             except TimeoutError:
                 return WSCloseCode.TRY_AGAIN_LATER
         stream = None

@@ -117,7 +117,8 @@ class ForwardedAttempt(Attempt):
             outcome = await self._try()
             if not outcome:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stopping.wait(), pause)
+                    async with asyncio.timeout(pause):
+                        await self._stopping.wait()
                 pause = min(pause * 2, self._gateway.forward.poll)
         self._record.note("outcome", outcome)
         return outcome
