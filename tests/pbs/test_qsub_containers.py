@@ -34,3 +34,19 @@ def test_the_submitters_path_does_not_hide_the_images():
 def test_refusals(line):
     with pytest.raises(PbsError, match=r"(?i)container"):
         translate(line.split())
+
+
+@pytest.mark.parametrize(
+    "directive",
+    [
+        "-l container_ports=80",
+        "-l select=1:container_image=a+1:container_image=b",
+        "-l container_image=docker://a -S /bin/zsh",
+        "-l container_image=docker://a -v PBS_CONTAINER_ARGS=-x",
+        "-l container_image=docker://",
+        "-v CONTAINER_IMAGE=docker://",
+    ],
+)
+def test_a_refusal_names_the_directive(directive):
+    with pytest.raises(PbsError, match=r"^job.sh:2: .*(?i:container)"):
+        translate(["job.sh"], f"#PBS -N x\n#PBS {directive}\ndate\n".encode())

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from roost.dialects.pbs import resources
 from roost.dialects.pbs.errors import PbsError
-from roost.dialects.pbs.options import Options
+from roost.dialects.pbs.options import RESOURCE, VARIABLE, Options
 from roost.dialects.pbs.site import Site, Submitter
 from roost.model.container import Container
 from roost.model.errors import RoostError
@@ -13,6 +13,7 @@ from roost.transfer import images
 
 #: They are neither properties nor licences, in a chunk or out of one.
 RESOURCES = _IMAGE, _ENGINE, _PORTS = "container_image", "container_engine", "container_ports"
+_OPTIONS = "PBS_CONTAINER_ARGS"
 _SHELL = ("-c", "[ -x /bin/bash ] && exec /bin/bash; exec /bin/sh")
 
 
@@ -25,21 +26,32 @@ def job(spec: JobSpec, options: Options, site: Site, submitter: Submitter) -> Jo
     if any(_ENGINE in given for given in lists):
         submitter.note(f"{_ENGINE} has no effect: a job gets the runtime that its worker has")
     if any(_PORTS in given for given in lists):
-        raise PbsError(f"{_PORTS} is not supported: a container shares its worker's network, ports and all")
+        problem = f"{_PORTS} is not supported: a container shares its worker's network, ports and all"
+        raise _refusal(options, _PORTS, problem)
     if not names:
         return spec
     if len(names) > 1:
-        raise PbsError(f"a job has one {_IMAGE}; start other containers from its script")
-    if spec.environment.get("PBS_CONTAINER_ARGS"):
-        raise PbsError(
-            "PBS_CONTAINER_ARGS is not supported; for options, start the container from the script"
+        raise _refusal(options, _IMAGE, f"a job has one {_IMAGE}; start other containers from its script")
+    if spec.environment.get(_OPTIONS):
+        raise _refusal(
+            options,
+            _OPTIONS,
+            f"{_OPTIONS} is not supported; for options, start the container from the script",
         )
     if spec.login and spec.login.shells:
-        raise PbsError("-S names a shell of the host; in a container, start the script with #!SHELL")
+        option = options.said("Shell_Path_List")
+        raise PbsError(f"{option} names a shell of the host; in a container, start the script with #!SHELL")
     if spec.login and spec.login.alone:
         spec = replace(spec, executable="/bin/sh", arguments=_SHELL)
     try:
         container = Container(images.named(names.pop(), submitter.folder))
         return images.contained(replace(spec, login=None), container, submitter.environ)
     except RoostError as error:
-        raise PbsError(f"{_IMAGE}: {error}") from None
+        raise _refusal(options, _IMAGE, f"{_IMAGE}: {error}") from None
+
+
+def _refusal(options: Options, name: str, problem: str) -> PbsError:
+    """At the directive that has this resource, by itself or in a chunk, or else the variable of that name."""
+    holders = [RESOURCE + key for key, text in options.resources.items() if name in f"{key} {text.lower()}"]
+    place = options.places.get(holders[0] if holders else VARIABLE + name.upper())
+    return PbsError(f"{place}: {problem}" if place else problem)

@@ -48,7 +48,8 @@ def read(script: bytes, file: str, prefix: str, hint: Callable[[str], None]) -> 
         except RoostError as error:
             problem = typography.with_cause(str(error), text.decode(errors="replace"))
             raise PbsError(f"{file}:{number}: {problem}", FAILURE) from None
-        line.places = dict.fromkeys(line.attributes, f"{file}:{number}")
+        names = (*line.attributes, *(options.VARIABLE + name for name in line.variables))
+        line.places = dict.fromkeys(names, f"{file}:{number}")
         found.add(line)
     return found
 

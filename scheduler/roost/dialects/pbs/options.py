@@ -8,7 +8,7 @@ from roost.dialects.pbs import values
 from roost.dialects.pbs.errors import BAD_VALUE, USAGE, PbsError
 from roost.model.errors import RoostError, did_you_mean
 
-RESOURCE = "Resource_List."
+RESOURCE, VARIABLE = "Resource_List.", "Variable_List."
 
 #: The attribute that each option with a value sets. Those from `b` on are Torque's.
 _VALUED = {
@@ -80,7 +80,7 @@ class Options:
         self.operands: list[str] = []
         #: What follows `--`.
         self.command: list[str] | None = None
-        #: The `file:line` of each attribute that a directive gave.
+        #: The `file:line` of each attribute, and each `Variable_List.NAME`, that a directive gave.
         self.places: dict[str, str] = {}
 
     def get(self, name: str) -> str:
@@ -102,6 +102,7 @@ class Options:
                 self.set(name, text, adds_up=later._of_directives)
                 self.places[name] = later.places.get(name, "")
         self.variables |= later.variables
+        self.places |= {VARIABLE + name: later.places.get(VARIABLE + name, "") for name in later.variables}
 
     def set(self, name: str, text: str, *, adds_up: bool = True) -> None:
         if self._keeps(name):
