@@ -41,10 +41,12 @@ def kind(pid: int) -> str:
         module = words[3] if words[2:3] == ["-m"] else ""
         if module in _FORKED:
             parent = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
-            return "fork-server" if kind(parent) in _DAEMONS.values() else _FORKED[module]
+            if (above := kind(parent)) == "init":  # A job's program, on its way to being executed.
+                return ""
+            return "fork-server" if above in _DAEMONS.values() else _FORKED[module]
         if os.path.basename(words[0]).startswith("postgres"):
             return "database"
-        if any("dagman" in word for word in words[:5]):
+        if module == "roost.cli.condor.dagman":
             return "dagman"
         return _DAEMONS.get(module, "")
     return ""
