@@ -37,7 +37,7 @@ _SCRIPT = 'echo "$0" >>"$1"; echo "$0"'
 
 class _Sent(NamedTuple):
     id: int
-    count: int
+    jobs: int
     kind: str
 
 
@@ -63,7 +63,7 @@ class User:
             rounds += [fresh] * bool(fresh)
             if len(rounds) > 1 or not fresh:
                 self._await(oldest := rounds.popleft())
-                finished(sum(one.count for one in oldest))
+                finished(sum(one.jobs for one in oldest))
         self._check()
 
     def _spec(self, lines: str) -> JobSpec:
@@ -98,7 +98,7 @@ class User:
         for one in round:
             if one.kind == "transferred" or one is round[-1]:
                 self._succeed(one)
-            for index in range(one.count * (one.kind == "transferred")):
+            for index in range(one.jobs * (one.kind == "transferred")):
                 path = self._folder / "out" / f"{one.id}.{index}"
                 if path.read_text() != f"{path.name}\n":
                     raise SystemExit(f"{path} is not what its job wrote")
@@ -106,17 +106,17 @@ class User:
 
     def _succeed(self, one: _Sent) -> None:
         waited = self._client.wait(JobId(one.id), until_held=True)
-        if waited.tally != {State.COMPLETED: one.count}:
+        if waited.tally != {State.COMPLETED: one.jobs}:
             raise SystemExit(f"job {one.id} did not succeed: {waited.failures[0].jobs.reason}")
 
     def _check(self) -> None:
         for view in list(self._client.jobs()):
             self._client.wait(JobId(view.jobs.submission), until_held=True)
-        expected = sorted(f"{one.id}.{index}" for one in self._sent for index in range(one.count))
+        expected = sorted(f"{one.id}.{index}" for one in self._sent for index in range(one.jobs))
         if expected and sorted((self._folder / "ran").read_text().split()) != expected:
             raise SystemExit(f"the jobs in {self._folder} did not each run once")
         self._client.await_logs()
-        if logged := sum(one.count for one in self._sent if one.kind == "logged"):
+        if logged := sum(one.jobs for one in self._sent if one.kind == "logged"):
             with (self._folder / "jobs.log").open("rb") as log:
                 if sum(line.startswith(b"005 ") for line in log) != logged:
                     raise SystemExit(f"{log.name} does not have each job's end once")
