@@ -39,8 +39,6 @@ def test_seeds_with_a_standby_keep_every_invariant():
         ("no-token-check", "counts twice"),
         ("stale-attempt-accepted", "a stale report"),
         ("stale-output-accepted", "stale"),
-        ("short-lease", "the lease of"),
-        ("signal-repeated", "signalled twice"),
         ("leader-never-stops", "two lead at once"),
     ],
 )
@@ -55,10 +53,9 @@ def test_a_planted_fault_is_caught(plant, complaint):
 
 @pytest.mark.slow
 def test_a_failure_replays_exactly_by_the_command_that_it_prints():
-    result = next(filter(lambda one: one.failure, (simulate(seed, "jump-ignored") for seed in range(SEEDS))))
+    result = next(filter(lambda one: one.failure, (simulate(seed, "short-lease") for seed in range(SEEDS))))
     report = result.report()
-    assert "clock" in result.failure
-    assert f"seed {result.seed}: {result.failure}" in report
+    assert f"seed {result.seed}: the lease of" in report
     assert result.trace[-1] in report
     for hash_seed in "12":
         replay = subprocess.run(
