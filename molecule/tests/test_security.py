@@ -50,11 +50,10 @@ def test_a_job_stays_in_its_cgroups_and_gains_no_privilege(site):
         find /sys/fs/cgroup -path '*roost*' -writable ! -type l ! -name cgroup.event_control || true
         test ! -S /run/dbus/system_bus_socket || echo the system bus
         grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status
-        grep -c _ses: /proc/keys
+        grep invocation_id /proc/keys || true  # systemd puts that key in the unit's session keyring.
     """
     unconfined = site.on(site.worker).check_output("grep Seccomp: /proc/1/status").split()
-    *status, keyrings = site.submit(script).stdout().split()
-    assert (status, keyrings) == (["NoNewPrivs:", "1", *unconfined], "1")
+    assert site.submit(script).stdout().split() == ["NoNewPrivs:", "1", *unconfined]
 
 
 def test_the_agent_serves_a_file_system_that_is_mounted_after_it_has_started(site):
