@@ -238,6 +238,7 @@ def test_a_message_waits_while_the_outgoing_folder_is_broken(ce, history):
     ids=range(3),
 )
 def test_names_stay_text(ce, history, name):
+    assert len(apel.as_text(name).splitlines()) == 1
     history.run(10, grid=GridOrigin(name, vo="vo", fqans=(f"/vo/{name}",), ce="ce1"))
     (record,) = ce.sent()["jobs"]
     assert (unquote(record["GlobalUserName"]), record["Site"], record["VO"]) == (name, "SITE-A", "vo")

@@ -161,6 +161,7 @@ def test_an_idle_account_changes_hands_only_once_it_is_wiped(site, land, ca):
             assert stray.wait(10) == -signal.SIGKILL
         finally:
             stray.kill()
+    until(lambda: "cannot remove" in leases(site, "one")[0]["note"], "the wipe to fail", 120)
     (lease,) = leases(site, "one")
     assert (lease["state"], f"cannot remove {str(stuck)!r}" in lease["note"]) == ("dirty", True), lease
     assert "could not be wiped" in site.roost("status", check=False).stdout

@@ -20,5 +20,6 @@ def test_every_edit_still_applies():
     for test, changes in edits().items():
         texts = edited(CHECKOUT, changes)
         assert texts, test
-        for text in texts.values():
-            ast.parse(text)
+        for path, text in texts.items():
+            if path.suffix == ".py":
+                ast.parse(text)

@@ -114,8 +114,8 @@ def test_a_portal_that_is_shown_a_secret_can_do_no_more_than_its_pages(site):
         secret = client.call(MakePass("token"), Issued).secret
         local = JobArray(JobSpec("/bin/true", "/", local=True))
         for request in (
-            MakePass("token"),
             calls.SetPause(Scope("site")),
+            MakePass("token"),
             calls.Submit([local], ""),
             calls.Submit([local], "", trial=True),
             Presented(secret, Raw(encode(calls.ListNodes()))),

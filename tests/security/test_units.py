@@ -1,6 +1,5 @@
 """The roles' units, as systemd scores them."""
 
-import json
 import re
 import subprocess
 
@@ -24,24 +23,20 @@ def rendered(unit):
     )
 
 
-def analysed(folder, unit, *options):
-    (path := folder / f"{unit}.service").write_text(rendered(unit))
-    return subprocess.check_output(
-        ["systemd-analyze", "security", "--offline=true", *options, path], text=True
-    )
+def analysed(folder, text, *options):
+    (path := folder / "tried.service").write_text(text)
+    command = ["systemd-analyze", "security", "--offline=true", *options, path]
+    return subprocess.check_output(command, text=True)
 
 
 @pytest.mark.parametrize("unit", UNITS)
 def test_no_unit_is_more_exposed_than_the_manual_says(tmp_path, unit):
-    (recorded,) = re.findall(rf"(?m)^\| `{unit}` \| ([\d.]+) \|", (CHECKOUT / "docs/security.md").read_text())
-    (score,) = re.findall(r"exposure level for \S+ ([\d.]+)", analysed(tmp_path, unit))
+    manual = (CHECKOUT / "docs/security.md").read_text()
+    (recorded,) = re.findall(rf"(?m)^\| `{unit}` \| ([\d.]+) \|", manual)
+    (score,) = re.findall(r"exposure level for \S+ ([\d.]+)", analysed(tmp_path, rendered(unit)))
     assert float(score) <= float(recorded)
 
 
 def test_the_jobs_unit_passes_no_hardening_to_jobs(tmp_path):
-    checks = json.loads(analysed(tmp_path, "roost-jobs", "--json=short"))
-    (bare := tmp_path / "bare.service").write_text(
-        "[Service]\nType=notify\nExecStart=/bin/true\nDelegate=yes\n"
-    )
-    command = ["systemd-analyze", "security", "--offline=true", "--json=short", bare]
-    assert checks == json.loads(subprocess.check_output(command))
+    bare = "[Service]\nType=notify\nExecStart=/bin/true\nDelegate=yes\n"
+    assert analysed(tmp_path, rendered("roost-jobs")) == analysed(tmp_path, bare)

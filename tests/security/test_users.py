@@ -122,7 +122,7 @@ def test_another_user_gets_no_script_or_environment(site, user1, user2):
 def test_an_operator_cannot_make_a_job_run_something_else(site, user1):
     id = JobId(int(site.submit("true", "--hold", user=user1)))
     with Client(site.socket) as client:
-        for edit in (Edit(script=b"id"), Edit(environment={"BASH_ENV": "x"}), Edit(arguments=("x",))):
+        for edit in (Edit(environment={"BASH_ENV": "x"}), Edit(script=b"id"), Edit(arguments=("x",))):
             assert "only its owner" in refusal(client.edit, edit, id)
 
 
