@@ -102,7 +102,7 @@ test-qemu-all: ## The same, with the tests that the containers have run already
 	ROOST_QEMU_TESTS=test $(MAKE) test-qemu
 
 guards: venv ## Each test of the threat model fails once its guard is removed
-	@$(INSTALL) e2fsprogs procps openssl
+	@$(INSTALL) e2fsprogs procps openssl chromium
 	$(AS_ROOT) $(BIN)/python -m tests.guards $(OPTIONS)
 
 fuzz: venv ## Fuzz the parsers; OPTIONS="--target NAME --seconds N" chooses
