@@ -89,7 +89,8 @@ def _chance(world):
     replace(random, _urandom=random.randbytes)
     gc.disable()
     replace(gc, enable=_nothing, freeze=_nothing)
-    replace(asyncio.Timeout, __hash__=by_number)
+    for kept_in_sets in (asyncio.Timeout, Stream):
+        replace(kept_in_sets, __hash__=by_number)
 
 
 def _files():

@@ -53,7 +53,7 @@ def test_a_planted_fault_is_caught(plant, complaint):
 
 @pytest.mark.slow
 def test_a_failure_replays_exactly_by_the_command_that_it_prints():
-    result = next(filter(lambda one: one.failure, (simulate(seed, "short-lease") for seed in range(SEEDS))))
+    result = next(filter(lambda one: one.failure, (simulate(seed, "short-lease") for seed in WITH_A_STANDBY)))
     report = result.report()
     assert f"seed {result.seed}: the lease of" in report
     assert result.trace[-1] in report
