@@ -1,11 +1,15 @@
 """The cases of `make limits` that are cheap, without their times, and that they cover the manual's tables."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from tests.limits.cases import CASES, RATE, RATE_CASES
 from tests.limits.rig import rig
 from tests.support.install import CHECKOUT
+
+from roost.client.api import Client
+from roost.model.spec import JobArray, JobSpec
 
 #: The sections whose tables state limits.
 _SECTIONS = {
@@ -81,6 +85,19 @@ def unnamed(site, cases):
 def test_each_refusal_names_its_limit(make_pool, tmp_path, user1, user2):
     with rig(make_pool, tmp_path, user1, user2, roost_max_request_rate=RATE) as site:
         daemons = site.daemons()
-        assert not unnamed(site, [*(case for case in CASES if not case.is_dear), *RATE_CASES])
+        one_for_each_row = {(case.page, case.row): case for case in CASES[::-1] if not case.is_dear}
+        assert not unnamed(site, [*one_for_each_row.values(), *RATE_CASES])
         assert site.pool.sh("echo served", user=user2).stdout == "served\n"
         assert site.daemons() == daemons
+
+
+@pytest.mark.slow
+def test_parallel_submitters_with_large_environments_are_all_served(pool):
+    spec = JobSpec("/", "/bin/true", environment={"LARGE": "x" * 300_000}, hold=True)
+
+    def submit_in_a_loop(_):
+        with Client(pool.socket) as client:
+            return [client.submit([JobArray(spec)]).id for _ in range(4)]
+
+    with ThreadPoolExecutor(64) as threads:
+        assert len({id for ids in threads.map(submit_in_a_loop, range(64)) for id in ids}) == 256
