@@ -111,6 +111,9 @@ def test_a_move_to_the_site_s_own_server_fails_safely_and_shows_no_password(desk
     head = desk.site.on(HEAD, "user1")
     assert head.run("grep -rsF \"'pass'\" /etc/roost /etc/systemd/system").stdout == ""
     assert "'pass'" not in desk.site.on(HEAD).check_output("journalctl")
+    desk.set_variables(roost_postgresql=trusted, roost_database_password="mistyped")
+    assert "The head keeps its settings" in desk.play("site", "--limit=roost_head", fails=True)
+    assert desk.site.on(HEAD).file("/etc/roost/database-password").content_string == PASSWORD
     desk.sql("CREATE DATABASE empty OWNER owner")
     server.check_output("echo 'hostssl empty owner all scram-sha-256' >>/etc/roost/pg_hba.conf")
     server.check_output("systemctl reload roost-database")

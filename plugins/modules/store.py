@@ -4,6 +4,7 @@ DOCUMENTATION = """
 module: store
 short_description: Try a head's settings on their database, before the head has them
 description:
+  - Likewise tries a password in C(database-password.trial), and then installs it.
   - Fails if the database has no queue, unless the head may start empty.
   - With O(move), stops the head, moves its SQLite store there, and installs the settings. If that fails, the head
     is started again as it was.
@@ -19,9 +20,10 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.layout import CONFIG, CURRENT, HEAD_STATE, UNITS, replace
+from ..module_utils.layout import CONFIG, CURRENT, DATABASE_PASSWORD, HEAD_STATE, UNITS, replace
 
 TRIAL = CONFIG / "head.trial"
+TRIAL_PASSWORD = DATABASE_PASSWORD.with_suffix(".trial")
 UNIT = "roost-head.service"
 
 
@@ -49,7 +51,16 @@ def move(module: AnsibleModule) -> None:
         if is_installed:
             module.run_command(["systemctl", "start", UNIT])
         module.fail_json(f"The move failed, and the head keeps its settings: {complaint.strip()}")
-    TRIAL.replace(CONFIG / "head.yml")
+    replace(CONFIG / "head.yml", module.params["settings"])
+
+
+def adopt_password() -> bool:
+    """Whether there is a new one."""
+    if not TRIAL_PASSWORD.exists():
+        return False
+    is_new = not DATABASE_PASSWORD.exists() or DATABASE_PASSWORD.read_bytes() != TRIAL_PASSWORD.read_bytes()
+    TRIAL_PASSWORD.replace(DATABASE_PASSWORD)
+    return is_new
 
 
 def main() -> None:
@@ -61,7 +72,8 @@ def main() -> None:
     if module.check_mode:  # The database may not exist yet.
         module.exit_json(changed=module.params["move"])
     os.umask(0o022)
-    replace(TRIAL, module.params["settings"])
+    password = TRIAL_PASSWORD if TRIAL_PASSWORD.exists() else DATABASE_PASSWORD
+    replace(TRIAL, module.params["settings"].replace(str(DATABASE_PASSWORD), str(password)))
     try:
         status, output, complaint = store(module, "status", "--json")
         if status:
@@ -72,8 +84,9 @@ def main() -> None:
             if objection := module.params["against_empty_start"]:
                 module.fail_json(f"The database has no queue, though the site has run before. {objection}")
             (HEAD_STATE / "queue-seen").unlink(missing_ok=True)
-        module.exit_json(changed=module.params["move"])
+        module.exit_json(changed=adopt_password() or module.params["move"])
     finally:
+        TRIAL_PASSWORD.unlink(missing_ok=True)
         TRIAL.unlink(missing_ok=True)
 
 

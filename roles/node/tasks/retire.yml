@@ -10,6 +10,6 @@
   ansible.builtin.file:
     path: "{{ item }}"
     state: absent
-  loop:
-    - /etc/systemd/system/roost-{{ __roost_retired }}.service
-    - /etc/roost/{{ __roost_retired }}.yml
+  loop: >-
+    {{ ['/etc/systemd/system/roost-' ~ __roost_retired ~ '.service', '/etc/roost/' ~ __roost_retired ~ '.yml']
+       + (['/etc/roost/database-password'] if __roost_retired == 'head' else []) }}
