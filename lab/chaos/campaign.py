@@ -44,7 +44,8 @@ class Campaign:
         users.leave()
         for _ in range(_SETTLING_ROUNDS):
             evidence = gathering.gather(self._site, self._diary)
-            if not any(finding.kind in checker.SETTLING for finding in checker.check(evidence)):
+            found = {finding.kind for finding in checker.check(evidence)}
+            if not found or not found.issubset(checker.SETTLING):
                 break
             self._crew.pause(_SETTLING_SECONDS)
         return evidence
