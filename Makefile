@@ -22,7 +22,10 @@ IMAGE_TOOLS := mmdebstrap debian-archive-keyring
 ARC_CLIENTS = nordugrid-arc-client $(if $(shell grep -s '^12' /etc/debian_version),nordugrid-arc-plugins-arcrest)
 LAB_TOOLS := $(IMAGE_TOOLS) podman runc netavark iptables nftables iproute2 openssh-client
 
-.PHONY: chaos simulate fuzz soak help demo down check test test-all bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports guards reference limits test-slow test-postgresql slow-tools test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all venv
+.PHONY: help demo down check lint test-quick test test-all slow-tools test-slow test-postgresql reference venv
+.PHONY: test-containers test-packages test-hosts test-operations test-standby test-standby-all test-batch test-qemu test-qemu-all
+.PHONY: chaos fuzz guards limits simulate soak
+.PHONY: bench bench-grid bench-htcondor bench-rollout bench-policy bench-portal bench-reports
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -36,17 +39,23 @@ down: venv ## Remove every lab
 
 check: venv ## Linters, types and the quick tests
 	@$(INSTALL) git e2fsprogs procps
+	$(MAKE) --jobs=2 --output-sync=target lint test-quick
+
+lint: venv
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/mypy --cache-dir=.mypy_cache/rollout --follow-untyped-imports --allow-untyped-calls -p plugins -p lab -p benchmarks
 	$(BIN)/lint-imports
 	$(BIN)/ansible-lint
+
+test-quick: venv
 	$(AS_ROOT) $(PYTEST) -m "not slow"
 
 # The scenarios go two at a time, the longest first.
 test: venv ## Every test but the long playbook campaigns; a running demo lab is left alone
-	$(MAKE) --jobs=1 check test-slow
+	$(MAKE) check
+	$(MAKE) test-slow
 	PYTEST_ADDOPTS="$(SELECTION)" $(MAKE) --jobs=2 --output-sync=target $(addprefix test-,$(SCENARIOS))
 
 test-all: ## Those too, and every test on the virtual machine
