@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -57,3 +57,25 @@ def test_an_exit_is_recorded_on_a_disk_that_has_filled_since_the_order(tmp_path)
         os.write(record.descriptor, b"exit 0 itself 1.0 0.5 4096\n")
         assert record.read().get("exit") == "0 itself 1.0 0.5 4096"
         record.remove()
+
+
+def test_output_that_a_worker_s_full_disk_has_dropped_is_not_delivered(make_pool, shared):
+    """The job's writes succeed, into the page cache. Only later does the volume's image fail to grow."""
+    (scratch := shared / "scratch").mkdir()
+    with small_disk(scratch, "64M") as fill, ExitStack() as stack:
+        pool = make_pool({"roost_scratch_dir": str(scratch), "roost_disk": "1GB"}, "--cpus=1")
+        stack.callback(pool.stop)
+        gate = f"until [ -e {shared}/%s ]; do sleep 0.05; done"
+        evict = "sync result; dd if=result iflag=nocache count=0"
+        id = pool.submit(
+            f"echo up; {gate % 'full'}; seq 500000 >result; {evict}; touch {shared}/written; {gate % 'free'}"
+        )
+        pool.says(id, "up")
+        fill()
+        (shared / "full").touch()
+        until((shared / "written").exists, "the job to write")
+        (scratch / "filler").unlink()
+        (shared / "free").touch()
+        job = pool.finish(id)
+        assert (pool.cwd / "result").read_text().split("\n")[-2:] == ["500000", ""]
+        assert (job["state"], job["attempts"]) == ("completed", 2)

@@ -73,6 +73,11 @@ class Volume:
         """Bytes in use, and whether there is no room for another file."""
         return 0, False
 
+    @property
+    def has_lost_writes(self) -> bool:
+        """Whether its files may differ from what was written to them, though no call has failed."""
+        return False
+
     def wipe(self) -> bool:
         """Make the volume as empty as a new one, if that is quick."""
         try:
@@ -162,8 +167,21 @@ class Image(Volume):
         free_bytes, free_files = self._free()
         return quota + _SLACK - free_bytes, free_files == 0
 
+    @property
+    def has_lost_writes(self) -> bool:
+        """As when the image could not grow. To ext4, failed metadata is an error and failed data a warning."""
+        for counter in ("errors_count", "warning_count"):
+            path = f"/sys/fs/ext4/{os.path.basename(self.device)}/{counter}"
+            with (
+                suppress(FileNotFoundError),
+                open(path, "rb", buffering=0) as file,
+            ):  # Linux 5.9 added the second.
+                if int(file.read(32)):
+                    return True
+        return False
+
     def wipe(self) -> bool:
-        if self._when_empty is None:
+        if self._when_empty is None or self.has_lost_writes:
             return False
         (free_bytes, free_files), (all_bytes, all_files, allocated) = self._free(), self._when_empty
         if all_files - free_files > _WIPE_FILES or all_bytes - free_bytes > _WIPE_BYTES:

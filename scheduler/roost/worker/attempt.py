@@ -371,8 +371,14 @@ class Attempt:
         streams_only = (outcome.kind != "exited" and not salvage) or unwanted
         if outcome.kind in ("refused", "interrupted"):
             return outcome
+        has_none = spec.route.in_place and not (layout.output_streams(spec) or spec.files.staged_out)
+        is_unharmed = outcome.kind == "stopped" or (
+            has_none and outcome.exit_code == spec.on_exit.success_code
+        )
+        if volume and not is_unharmed and volume.has_lost_writes:
+            reason = f"{name} could not store the job's files; its disk may have been full"
+            return Outcome("interrupted", reason=reason, usage=outcome.usage)
         if volume is None:
-            has_none = spec.route.in_place and not (layout.output_streams(spec) or spec.files.staged_out)
             if outcome.kind != "exited" or has_none:
                 return outcome
             return Outcome("interrupted", reason=f"{name} lost the job's output before it was delivered")
