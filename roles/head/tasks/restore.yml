@@ -32,8 +32,8 @@
     - name: Make the store from them
       ansible.builtin.command:
         argv: >-
-          {{ [__roost_site.release ~ '/bin/roost', 'store', 'restore', 'queue.db.gz']
-             + (['--replace'] if roost_force | default(false, true) | bool else [])
+          {{ [__roost_site.release ~ '/bin/roost', 'store', 'restore']
+             + (['--replace'] if roost_force | default(false, true) | bool else []) + ['queue.db.gz']
              + __roost_witnesses | map('regex_replace', '$', '.told') }}
         chdir: /var/lib/roost/restore
       changed_when: true
