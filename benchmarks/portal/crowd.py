@@ -13,14 +13,17 @@ from typing import Any
 import yaml
 from msgspec import Raw, convert, msgpack
 
-from roost.config.daemons import Credentials
+from roost.config.daemons import Credentials, HeadConfig
 from roost.core.ledger import Changes
 from roost.model import trends
 from roost.model.job import Jobs, State, Submission
 from roost.model.node import Endpoint, Machine, Property, Sharing
 from roost.model.spec import Chunk, JobArray, JobSpec
 from roost.model.units import GIB, MIB
+from roost.service import read_config
 from roost.store.changes import prepare
+from roost.store.homes import home_of
+from roost.store.places import Home
 from roost.store.queue import QueueStore
 from roost.store.trends import TrendStore
 from roost.wire import pki, tls
@@ -52,11 +55,15 @@ def variables(nodes: int) -> dict[str, Any]:
     }
 
 
+def _home(pool: Path) -> Home:
+    return home_of(read_config(str(pool / "config/head.yml"), HeadConfig))
+
+
 def add_jobs(pool: Path, count: int) -> None:
     """Each is a submission of its own. The pool must be stopped."""
     chance, now = random.Random(1), time.time()
     host = yaml.safe_load((pool / "config/head.yml").read_text())["name"]
-    with closing(QueueStore(pool / "head/queue.db")) as store:
+    with closing(QueueStore(_home(pool) / "queue.db")) as store:
         first, changes = store.load().last_submission + 1, Changes()
         for number in range(first, first + count):
             user, cpus = int(_USERS * chance.random() ** 2), chance.choice((2, 4, 8, 16))
@@ -85,7 +92,7 @@ def add_past(pool: Path, nodes: int) -> None:
     """A sample in every step of every span, but for an outage some hours ago."""
     now, cpus = time.time(), sum(nodes * part * size for _, part, size, _ in _RACKS)
     moments = {now - step * scale.seconds for scale in trends.SCALES.values() for step in range(scale.steps)}
-    with closing(TrendStore(pool / "head/trends.db")) as store:
+    with closing(TrendStore(_home(pool) / "trends.db")) as store:
         for moment in sorted(moments):
             if not 15 < (now - moment) / 3600 < 15.7:
                 store.add(moment, _sample((now - moment) / 3600, cpus))

@@ -32,21 +32,22 @@ def test_what_operators_do_and_what_users_try_is_on_record(make_pool, user1, use
     pool.roost("cancel", theirs)
     pool.kill("head")
     config = pool.folder / "config/head.yml"
-    until(lambda: len(deeds(pool, "--action=start")) == 2, "the head to start again")
+    start = "lead" if pool.database else "start"
+    until(lambda: len(deeds(pool, f"--action={start}")) == 2, "the head to start again")
     config.write_text(config.read_text().replace("\nsettings:\n", "\nsettings:\n  roost_lease: 1h\n"))
     os.kill(pool.daemon("head"), signal.SIGHUP)
     found = until(lambda: (found := deeds(pool))[-1]["action"] == "reload" and found, "the reload")
 
     name, job = user2.pw_name, f"job {theirs}"
     assert [(one["user"], one["action"], one["outcome"]) for one in found] == [
-        ("the head", "start", "done"),
+        ("the head", start, "done"),
         ("root", "drain", "done"),
         ("root", "edit", "done"),
         ("root", "drain", "failed"),
         (name, "cancel", "refused"),
         (name, "list", "refused"),
         ("root", "cancel", "done"),
-        ("the head", "start", "done"),
+        ("the head", start, "done"),
         ("the head", "reload", "done"),
     ]
     assert {one["host"] for one in found} == {node}
