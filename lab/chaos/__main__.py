@@ -2,25 +2,24 @@
 
 import argparse
 import os
-import random
 import signal
 import sys
-import tempfile
 import time
-from pathlib import Path
+from random import Random, randrange
 
 from lab import labs
 from lab.chaos import checker, gathering, plants
 from lab.chaos.campaign import Campaign, summary
 from lab.chaos.crew import Crew
-from lab.chaos.faults import KINDS
+from lab.chaos.faults import KINDS, check_kinds, faults
 from lab.chaos.plants import PLANTS
 from lab.chaos.site import Site
+from lab.chaos.workload import errands
 from lab.shell import LabError, say
 from lab.state import Lab
 
 #: Jobs and faults: of a whole campaign, and of one with a planted bug.
-_FULL, _SHORT = (20_000, 200), (600, 8)
+_FULL, _SHORT = (20_000, 200), (300, 8)
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -33,7 +32,7 @@ def _positive(text: str) -> int:
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m lab.chaos", description="docs/faults.md has the details.")
     add = parser.add_argument
-    add("--seed", type=int, default=random.randrange(10**6), help="chooses the jobs and the faults")
+    add("--seed", type=int, default=randrange(10**6), help="chooses the jobs and the faults")
     add("--jobs", type=_positive, help=f"at least so many are acknowledged; default {_FULL[0]}")
     add("--faults", type=_positive, help=f"at least so many strike; default {_FULL[1]}")
     add("--kinds", type=lambda text: text.split(","), help=f"some of {','.join(KINDS)}, or such as kill-head")
@@ -49,27 +48,29 @@ def conduct(site: Site, given: argparse.Namespace) -> bool:
     if plant:
         plants.install(site, plant)
     site.await_workers()
-    jobs, faults = _SHORT if plant else _FULL
-    jobs, faults, began = given.jobs or jobs, given.faults or faults, time.monotonic()
-    say(f"At least {faults} faults over {jobs:,} jobs")
-    with Crew() as crew:
-        evidence = Campaign(site, crew).run(
-            given.seed, jobs, faults, given.kinds or (plant.kinds if plant else KINDS)
-        )
+    jobs, count = _SHORT if plant else _FULL
+    jobs, count, began = given.jobs or jobs, given.faults or count, time.monotonic()
+    work = errands(Random(f"jobs {given.seed}"), all_long=bool(plant and plant.needs_long_jobs))
+    blows = faults(site, given.kinds or (plant.kinds if plant else KINDS), Random(f"faults {given.seed}"))
+    say(f"At least {count} faults over {jobs:,} jobs")
+    try:
+        with Crew() as crew:
+            evidence = Campaign(site, crew).run(work, jobs, blows, count)
+    except LabError:
+        say(f"The journals are in {gathering.save_journals(site)}")
+        raise
     findings = checker.check(evidence)
     say(f"Seed {given.seed} took {(time.monotonic() - began) / 60:.1f} minutes")
     print(summary(evidence), checker.verdict(findings), sep="\n\n")
-    if plant and any(finding.kind == plant.finding for finding in findings):
-        say(f"The checker caught {given.plant}")
-        return True
-    if findings or plant or given.keep:
-        folder = Path(tempfile.mkdtemp(prefix=f"roost-chaos-{given.seed}-"))
-        evidence.save(folder / "evidence.json")
-        gathering.save_journals(site, folder)
-        say(
-            f"{f'The checker missed {given.plant}. ' * bool(plant)}The evidence and the journals are in {folder}"
-        )
-    return not (findings or plant)
+    if plant:
+        is_good = any(finding.kind == plant.finding for finding in findings)
+        say(f"The checker {'caught' if is_good else 'missed'} {given.plant}")
+    else:
+        is_good = not findings
+    if given.keep or not is_good:
+        evidence.save((folder := gathering.save_journals(site)) / "evidence.json")
+        say(f"The evidence and the journals are in {folder}")
+    return is_good
 
 
 def main() -> bool:
@@ -78,6 +79,7 @@ def main() -> bool:
         raise LabError("the lab needs root")
     os.umask(0o022)
     site = Site(Lab(f"chaos{os.getpid()}"), has_standby=given.store == "postgresql")
+    check_kinds(site, given.kinds or ())
     say(f"Seed {given.seed}")
     for number in _INTERRUPTS:
         signal.signal(number, signal.default_int_handler)

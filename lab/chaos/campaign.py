@@ -2,16 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
-from random import Random
+from collections.abc import Callable, Iterator
 
 from lab.chaos import checker, gathering
 from lab.chaos.crew import Crew
-from lab.chaos.evidence import Batch, Diary, Evidence
-from lab.chaos.faults import Saboteur, faults
+from lab.chaos.evidence import COULD_NOT_WRITE, Batch, Diary, Evidence
+from lab.chaos.faults import Fault, Saboteur
 from lab.chaos.operating import Operator
 from lab.chaos.site import SHARED, Site
-from lab.chaos.workload import Users, errands
+from lab.chaos.workload import Errand, Users
 from lab.shell import say
 
 #: From one fault to the next. Jobs come in that many steps meanwhile.
@@ -33,10 +32,11 @@ class Campaign:
         self._witness = site.seen_here(f"{SHARED}/witness")
         self._reported = time.monotonic()
 
-    def run(self, seed: int, jobs: int, count: int, kinds: Collection[str]) -> Evidence:
+    def run(self, work: Iterator[Errand], jobs: int, blows: Iterator[Fault], count: int) -> Evidence:
+        """With at least `jobs` jobs and `count` faults."""
         self._users.arrive()
         users = self._users
-        if self._strike(seed, jobs, count, kinds):
+        if self._strike(work, jobs, blows, count):
             say("Waiting for the faults and the jobs to end")
             if self._wait(lambda: not (self._saboteur.is_busy or users.unanswered or users.unfetched)):
                 now = time.monotonic()
@@ -50,10 +50,9 @@ class Campaign:
             self._crew.pause(_SETTLING_SECONDS)
         return evidence
 
-    def _strike(self, seed: int, jobs: int, count: int, kinds: Collection[str]) -> bool:
+    def _strike(self, work: Iterator[Errand], jobs: int, blows: Iterator[Fault], count: int) -> bool:
         """Until both numbers are reached. Returns False if the site got stuck first."""
         users, struck, owed = self._users, self._saboteur.struck, 0.0
-        work, blows = errands(Random(f"jobs {seed}")), faults(self._site, kinds, Random(f"faults {seed}"))
         lag = max(_LAG_FAULTS * jobs / count, _LAG_JOBS)
 
         def wants_more() -> bool:
@@ -118,6 +117,9 @@ def summary(evidence: Evidence) -> str:
         "Jobs in the history": Counter(record["state"] for record in evidence.history),
         "Attempts after a job's first": Counter(
             deed.node for deed in evidence.deeds() if deed.step == "begin" and deed.attempt > 1
+        ),
+        "Attempts that could not write": Counter(
+            deed.node for deed in evidence.deeds() if deed.code == COULD_NOT_WRITE
         ),
         "Releases by the operator": Counter(
             entry["remedy"] or "other" for entry in evidence.entries("release")

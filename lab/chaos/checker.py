@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from lab.chaos.evidence import GRID_DIALECTS, LOGGING_DIALECTS, Batch, Deed, Evidence, Json
+from lab.chaos.evidence import COULD_NOT_WRITE, GRID_DIALECTS, LOGGING_DIALECTS, Batch, Deed, Evidence, Json
 
 T = TypeVar("T")
 
@@ -15,8 +15,6 @@ FINAL = ("completed", "failed", "cancelled")
 #: A site may still put these right by itself for a while after its last job.
 SETTLING = ("events", "log", "apel", "leftover")
 _SHOWN = 5
-#: The exit code of a job whose own writes failed, as on a full disk.
-_COULD_NOT_WRITE = 9
 _LOG_RECORD = re.compile(r"(\d{3}) \((\d+)\.(\d+)\.000\) .*\n(?:.*\n)*?\.\.\.\n")
 _LOG_ENDINGS = ("005", "009")
 
@@ -125,7 +123,7 @@ class _Case:
         if did != ("end", attempt, code, state):
             said = f"{state} with {code} in attempt {attempt} ({record['reason']})"
             yield Finding("wrong ending", f"{job} {said}, but it last wrote {last}")
-        elif code != _COULD_NOT_WRITE and (is_fetched or batch.dialect not in GRID_DIALECTS):
+        elif code != COULD_NOT_WRITE and (is_fetched or batch.dialect not in GRID_DIALECTS):
             due = [f"{stream} {key} {attempt}" for stream in ("result", "stdout")]
             if sorted(written) != due:
                 kind = "stale output" if set(written) - set(due) else "missing output"

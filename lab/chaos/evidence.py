@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
+#: The exit code of a job whose own writes failed, as on a full disk.
+COULD_NOT_WRITE = 9
 GRID_DIALECTS = ("jdl", "arc")
 #: These write HTCondor's job log.
 LOGGING_DIALECTS = ("condor", "dag")

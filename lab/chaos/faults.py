@@ -22,6 +22,9 @@ _OUTLASTS_LEASE, _OUTLASTS_HEARTBEATS = 25.0, 100.0
 #: To undo a fault, on a node that another fault has switched off.
 _BOOT_SECONDS = 600
 
+#: A fault's fields but for its number.
+_Card = tuple[str, str, str, float, str]
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -34,23 +37,29 @@ class Fault:
     #: The other end of a cut.
     peer: str = ""
 
-    def __str__(self) -> str:
-        where = f"{self.host} and {self.peer}" if self.peer else self.host
-        what = " ".join(filter(None, (self.kind, self.detail)))
-        return f"{what}, {where}" + f", {self.seconds:g} s" * bool(self.seconds)
-
 
 def faults(site: Site, kinds: Collection[str], chance: Random) -> Iterator[Fault]:
     """Dealt from a deck, so that each sort comes up once before any comes up again."""
     numbers = count()
     while True:
-        deck = [card for card in _deck(site, chance) if card[0] in kinds or f"{card[0]}-{card[2]}" in kinds]
-        if not deck:
-            raise LabError(f"this site has no faults of the kinds {', '.join(kinds)}")
+        deck = [card for card in _deck(site, chance) if not _names(card).isdisjoint(kinds)]
         yield from (Fault(next(numbers), *card) for card in chance.sample(deck, len(deck)))
 
 
-def _deck(site: Site, chance: Random) -> Iterator[tuple[str, str, str, float, str]]:
+def check_kinds(site: Site, kinds: Collection[str]) -> None:
+    known = {name for card in _deck(site, Random()) for name in _names(card)}
+    if unknown := sorted(set(kinds) - known):
+        raise LabError(
+            f"this site has no faults called {', '.join(unknown)}; it has {', '.join(sorted(known))}"
+        )
+
+
+def _names(card: _Card) -> set[str]:
+    kind, _, detail, _, _ = card
+    return {kind, f"{kind}-{detail}".rstrip("-")}
+
+
+def _deck(site: Site, chance: Random) -> Iterator[_Card]:
     def brief() -> float:
         return round(chance.uniform(1, 8), 1)
 

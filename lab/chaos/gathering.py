@@ -4,10 +4,13 @@ import io
 import json
 import subprocess
 import tarfile
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from lab.chaos.evidence import Diary, Evidence
 from lab.chaos.site import BIN, CE, SHARED, SUBMIT, USERS, Site
+from lab.shell import LabError
 
 
 def gather(site: Site, diary: Diary) -> Evidence:
@@ -26,11 +29,14 @@ def gather(site: Site, diary: Diary) -> Evidence:
     )
 
 
-def save_journals(site: Site, folder: Path) -> None:
+def save_journals(site: Site) -> Path:
+    """In a new folder. A node that is off has none."""
+    folder = Path(tempfile.mkdtemp(prefix="roost-chaos-"))
     for host in site.hosts:
-        (folder / f"{host}.log").write_text(
-            site.on(host, "journalctl --merge --output=short-unix --unit='roost-*'")
-        )
+        with suppress(LabError):
+            journal = site.on(host, "journalctl --merge --output=short-unix --unit='roost-*'")
+            (folder / f"{host}.log").write_text(journal)
+    return folder
 
 
 def _files(site: Site) -> dict[str, str]:

@@ -15,6 +15,8 @@ class Plant(NamedTuple):
     #: The faults that bring it out, and the kind of finding that must follow.
     kinds: tuple[str, ...]
     finding: str
+    #: Whether it shows only in jobs that outlast a lease.
+    needs_long_jobs: bool = False
 
     def edited(self, source: str) -> str:
         if source.count(self.old) != 1:
@@ -26,8 +28,13 @@ _NEXT_COMMIT = "done, self._next_commit = self._next_commit, asyncio.Event()"
 _AUTHORISE = "def _authorise(self, host: str, request: Authorise) -> Authorised:"
 _REMEMBER = """
         known = vars(self).setdefault("vouched", {})
-        known[request.attempt] = known.get(request.attempt) or self._honestly(host, request)
-        return known[request.attempt]
+        for node, placed in self._scheduler.placed.items():
+            for attempt in placed.keys() - known.keys():
+                try:
+                    known[attempt] = self._honestly(host, Authorise(attempt, node))
+                except RoostError:
+                    pass
+        return known.get(request.attempt) or self._honestly(host, request)
 
     def _honestly(self, host, request):"""
 PLANTS = {
@@ -39,7 +46,7 @@ PLANTS = {
         "lost",
     ),
     "stale-output": Plant(
-        "head/requests.py", _AUTHORISE, _AUTHORISE + _REMEMBER, ("cut-from-heads",), "stale output"
+        "head/requests.py", _AUTHORISE, _AUTHORISE + _REMEMBER, ("cut-from-heads",), "stale output", True
     ),
     "hasty-rerun": Plant(
         "core/attempts.py",
@@ -47,6 +54,7 @@ PLANTS = {
         "if True:",
         ("cut-from-heads",),
         "overlap",
+        True,
     ),
 }
 

@@ -48,14 +48,14 @@ class Errand:
         return self.batch.size + (self.follower.size if self.follower else 0)
 
 
-def errands(chance: Random) -> Iterator[Errand]:
+def errands(chance: Random, *, all_long: bool = False) -> Iterator[Errand]:
     for number in count():
         [dialect] = chance.choices(list(_MIX), [share for share, _, _ in _MIX.values()])
         is_grid = dialect in GRID_DIALECTS
         [user] = USERS[:1] if is_grid else chance.choices(USERS, (3, 5, 1))
         is_shared = not is_grid and chance.random() < 0.5
         place = (_HANGING_PLACES if user == USERS[-1] else _PLACES)[not (is_shared or is_grid)].format(user)
-        [seconds] = chance.choices((0, 3, 16, 24), (65, 15, 12, 8))
+        [seconds] = (20,) if all_long else chance.choices((0, 3, 16, 24), (65, 15, 12, 8))
         batch = Batch(
             f"b{number}", dialect, user, place, is_shared, chance.randint(*_MIX[dialect][1:]), seconds
         )
