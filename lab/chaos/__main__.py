@@ -19,7 +19,7 @@ from lab.shell import LabError, say
 from lab.state import Lab
 
 #: Jobs and faults: of a whole campaign, and of one with a planted bug.
-_FULL, _SHORT = (20_000, 200), (300, 8)
+_FULL, _SHORT = (20_000, 200), (400, 14)
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
