@@ -95,6 +95,12 @@ def become_dumpable() -> None:
     _checked(_prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0), "prctl")
 
 
+def open_files_as(uid: int, gid: int) -> None:
+    """For this thread alone. Without the right to, nothing changes."""
+    _libc.setfsgid(gid)
+    _libc.setfsuid(uid)
+
+
 def signal_on_parent_death(number: int) -> None:
     _checked(_prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0), "prctl")
 
