@@ -88,7 +88,21 @@ class Unending:
         self.held.append(socket.socket(fileno=os.dup(descriptors[0])))
 
 
-def test_helpers_that_outlast_being_given_up_on_are_bounded_for_each_user():
+def test_helpers_of_many_jobs_that_are_stopped_at_once_keep_no_other_job_from_its_files():
+    spawner, task, account = Unending(), tasks.Discard([]), Account("c", 70003, 70003, (), "/", "/bin/sh")
+
+    async def main():
+        for _ in range(limits.STUCK_HELPERS + 1):
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(supervision.perform(spawner, task, account), 0.001)
+        for end in spawner.held:
+            end.close()
+
+    asyncio.run(main())
+
+
+def test_helpers_that_outlast_being_given_up_on_are_bounded_for_each_user(monkeypatch):
+    monkeypatch.setattr(supervision, "_LAST_WORD_SECONDS", 0)
     spawner, task = Unending(), tasks.Discard([])
     stuck, other = (Account(name, uid, uid, (), "/", "/bin/sh") for name, uid in (("a", 70001), ("b", 70002)))
 

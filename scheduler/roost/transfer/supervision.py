@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import socket
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 
@@ -24,8 +25,8 @@ HELPER = "roost.transfer.helper"
 _LAST_WORD_SECONDS = 10
 
 _report = msgpack.Decoder(Result | MayCommit).decode
-#: By uid, the watches on helpers that were given up on.
-_stuck: dict[int, set[asyncio.Task[None]]] = {}
+#: By uid, the watches on helpers that were given up on, each with the time by which its helper should have gone.
+_leaving: dict[int, dict[asyncio.Task[None], float]] = {}
 
 
 async def start(
@@ -114,24 +115,24 @@ def stood_still(seconds: float) -> str:
 
 
 def check_stuck(account: Account) -> None:
-    if len(_stuck.get(account.uid, ())) >= limits.STUCK_HELPERS:
+    """Those just given up on do not count, since stopping many jobs at once leaves many for a moment."""
+    now = time.monotonic()
+    if sum(due <= now for due in _leaving.get(account.uid, {}).values()) >= limits.STUCK_HELPERS:
         raise RoostError(
             f"{account.name} has {limits.STUCK_HELPERS} processes stuck on a file system, which is the limit"
         )
 
 
 def _give_up(control: Stream, account: Account) -> None:
-    """The helper counts as stuck until it has gone."""
-
     async def outlast() -> None:
         with closing(control), suppress(OSError, RuntimeError):
             control.writer.write_eof()
             while await control.read():
                 pass
 
-    own = _stuck.setdefault(account.uid, set())
-    own.add(watch := asyncio.create_task(outlast()))
-    watch.add_done_callback(own.discard)
+    own, watch = _leaving.setdefault(account.uid, {}), asyncio.create_task(outlast())
+    own[watch] = time.monotonic() + _LAST_WORD_SECONDS
+    watch.add_done_callback(own.pop)
 
 
 class _Patience:
