@@ -244,6 +244,12 @@ def test_text_that_needs_such_characters_keeps_them(name):
     assert (array.spec.name, said) == (name, [])
 
 
+def test_a_latin_word_among_persian_ones_keeps_its_marks_of_direction():
+    name = "\u0641\u0627\u06cc\u0644 \u200edata.txt\u200e \u2066(2)\u2069 \u0631\u0627"
+    (array,) = submit_file(f"{ECHO}batch_name = {name}\nqueue".encode(), print)
+    assert array.spec.name == name
+
+
 def test_a_remark_does_not_keep_a_file_from_learning_its_cluster():
     text = f"{ECHO}arguments = $INT(next)\xa0a\nnext = $(Cluster) + 1\nqueue".encode()
     found = translate(text, "job", folder="/", environ={}, site=Site(reserve_id=lambda: 7))

@@ -8,6 +8,9 @@ from roost.model.errors import InputError
 _INVISIBLE = "\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 #: Beside another script's letters these have their uses.
 _STRAY = rf"(?<![^\0-\x7f])[{_INVISIBLE}]++(?![^\0-\x7f])"
+#: Among words that go from right to left, these keep a Latin name or a number in its place.
+_DIRECTIONS = "[\u200e\u200f\u202a-\u202c\u2066-\u2069]"
+_RIGHT_TO_LEFT = "[\u0590-\u08ff]"
 _SPACES = "\xa0\u2000-\u200a\u202f\u205f"
 OPENING_QUOTES = "\u2018\u201a\u201c\u201d\u201e"
 _DASHES = "\u2010\u2011\u2012\u2013\u2014\u2212"
@@ -16,7 +19,11 @@ _SLIP = rf"([{_SPACES}])|(?<![^\s=(,\"'])(?:([{OPENING_QUOTES}])|([{_DASHES}])-?
 
 def invisible(text: str) -> str:
     """What is wrong if the text holds a character that nobody sees or means."""
-    if text.isascii() or not (found := re.search(_STRAY, text)):
+    if text.isascii():
+        return ""
+    if re.search(_RIGHT_TO_LEFT, text):
+        text = re.sub(_DIRECTIONS, "", text)
+    if not (found := re.search(_STRAY, text)):
         return ""
     return f"there is an invisible character, {_named(found[0][0])}; type the line anew"
 
