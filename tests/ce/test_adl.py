@@ -181,3 +181,13 @@ REFUSED = [
 def test_what_is_not_honoured_is_refused(reason, text):
     with pytest.raises(RoostError, match=reason):
         translate(parse(text))
+
+
+@pytest.mark.parametrize(
+    "wrong", ["<WallTime>1h</WallTime>", "<Walltime/>", "<RuntimeEnvironment/>", "<NodeAccess>x</NodeAccess>"]
+)
+def test_a_refusal_of_an_element_names_its_line(wrong):
+    text = adl(resources=f"\n\n{wrong}\n")
+    line = text.split("\n").index(wrong) + 1
+    with pytest.raises(RoostError, match=f"^line {line} of the ADL: "):
+        parse(text)

@@ -117,7 +117,7 @@ def _command(node: Node) -> Command:
 
 def _annotations(identification: Node) -> tuple[str, ...]:
     if (kind := identification.one("Type").text) not in ("", "single"):
-        raise RoostError(f"jobs of the type {kind[:100]!r} are not supported")
+        raise identification.one("Type").error(f"jobs of the type {kind[:100]!r} are not supported")
     names = ("Description", "Annotation", "ActivityOldID")
     return tuple(node.text for name in names for node in identification.all(name))
 
@@ -125,7 +125,7 @@ def _annotations(identification: Node) -> tuple[str, ...]:
 def _variable(node: Node) -> tuple[str, str]:
     name = node.one("Name").required()
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise RoostError(f"{name[:100]!r} is not a name for an environment variable")
+        raise node.error(f"{name[:100]!r} is not a name for an environment variable")
     return name, node.one("Value").verbatim
 
 
@@ -134,7 +134,9 @@ def _resources(node: Node, queue: str) -> Resources:
     per_host = slots.one("SlotsPerHost").number(least=1)
     count = slots.one("NumberOfSlots").number(least=1) or per_host or 1
     if node.one("NodeAccess").text not in ("", "outbound"):
-        raise RoostError("NodeAccess can only be outbound: the site promises no way in to its workers")
+        raise node.one("NodeAccess").error(
+            "NodeAccess can only be outbound: the site promises no way in to its workers"
+        )
     node.one("RemoteSessionAccess").flag()  # A running job's files can always be read.
     family, name = system.one("Family").text, system.one("Name").text
     cpu_times = (node.one("TotalCPUTime").number(), node.one("IndividualCPUTime").number() * count)
@@ -165,10 +167,10 @@ def _mail(notifications: list[Node]) -> Mail | None:
     to: dict[str, None] = {}
     for node in notifications:
         if node.one("Protocol").text not in ("", "email"):
-            raise RoostError(f"{node.path}/Protocol can only be email")
+            raise node.error(f"{node.path}/Protocol can only be email")
         for state in [each.text for each in node.all("OnState")] or ["TERMINAL"]:
             if state not in _OCCASIONS:
-                raise RoostError(f"{node.path}/OnState must be one of {', '.join(_OCCASIONS)}")
+                raise node.error(f"{node.path}/OnState must be one of {', '.join(_OCCASIONS)}")
             when.update(_OCCASIONS[state])
         to |= dict.fromkeys(check_address(each.required()) for each in node.all("Recipient"))
     return Mail(tuple(name for name in OCCASIONS if name in when), tuple(to)) if to else None
@@ -180,7 +182,7 @@ def _moment(node: Node) -> int:
         found = datetime.fromisoformat(re.sub(r"^(\d{8})(?=\d{6})", r"\1T", node.text or "1970-01-01"))
         return max(int(found.replace(tzinfo=found.tzinfo or UTC).timestamp()), 0)
     except ValueError:
-        raise RoostError(
+        raise node.error(
             f"{node.path} must be a time like 2030-01-31T12:00:00Z, not {node.text[:50]!r}"
         ) from None
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TypeAlias
-from xml.etree.ElementTree import Element, ParseError, SubElement, tostring
+from xml.etree.ElementTree import Element, ParseError, SubElement, TreeBuilder, tostring
 
 import msgspec
 from defusedxml import DefusedXmlException, ElementTree
 
 from roost.dialects.arc import limits
+from roost.dialects.arc.elements import Written
 from roost.model.errors import RoostError
 from roost.model.text import printable
 
@@ -30,8 +31,16 @@ class _Selection(msgspec.Struct):
 
 
 def parse_xml(data: bytes) -> Element:
+    def element(tag: str, attributes: dict[str, str]) -> Written:
+        made = Written(tag, attributes)
+        made.line = parser.parser.CurrentLineNumber
+        return made
+
+    parser = ElementTree.XMLParser(target=TreeBuilder(element), forbid_dtd=True)
     try:
-        return ElementTree.fromstring(data, forbid_dtd=True)
+        parser.feed(data)
+        root: Element = parser.close()
+        return root
     except DefusedXmlException:
         raise RoostError("the XML may not have a DOCTYPE or define entities") from None
     except (ParseError, ValueError, LookupError) as error:

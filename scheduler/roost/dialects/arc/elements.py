@@ -8,14 +8,26 @@ from roost.model.errors import RoostError, did_you_mean
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
+class Written(Element):
+    """One that was read from XML, unlike those that are made of xRSL."""
+
+    __slots__ = ("line",)
+    line: int
+
+
 def local_name(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
 class Node:
-    def __init__(self, element: Element, path: str = "") -> None:
+    def __init__(self, element: Element, path: str = "", line: int = 0) -> None:
         self._element, self.path = element, path
+        self._line = element.line if isinstance(element, Written) else line
         self._read: dict[str, list[Node]] = {}
+
+    def error(self, problem: str) -> RoostError:
+        """An element that is absent has its parent's line."""
+        return RoostError(f"line {self._line} of the ADL: {problem}" if self._line else problem)
 
     def all(self, name: str) -> list["Node"]:
         if name not in self._read:
@@ -27,8 +39,8 @@ class Node:
         """An element that is absent reads like an empty one."""
         found = self.all(name)
         if len(found) > 1:
-            raise RoostError(f"{self._path_of(name)} is given more than once")
-        return found[0] if found else Node(Element(name), self._path_of(name))
+            raise found[1].error(f"{self._path_of(name)} is given more than once")
+        return found[0] if found else Node(Element(name), self._path_of(name), self._line)
 
     @property
     def verbatim(self) -> str:
@@ -40,18 +52,18 @@ class Node:
 
     def required(self) -> str:
         if not self.text:
-            raise RoostError(f"{self.path} is missing")
+            raise self.error(f"{self.path} is missing")
         return self.text
 
     def number(self, least: int = 0) -> int:
         """Zero if it is absent."""
         if self.text and not (re.fullmatch(r"\+?[0-9]{1,18}", self.text) and int(self.text) >= least):
-            raise RoostError(f"{self.path} must be a whole number from {least} up, not {self.text[:50]!r}")
+            raise self.error(f"{self.path} must be a whole number from {least} up, not {self.text[:50]!r}")
         return int(self.text or 0)
 
     def flag(self, default: bool = False) -> bool:
         if self.text and self.text not in _TRUTH:
-            raise RoostError(f"{self.path} must be true or false, not {self.text[:50]!r}")
+            raise self.error(f"{self.path} must be true or false, not {self.text[:50]!r}")
         return _TRUTH.get(self.text, default)
 
     def marked(self, attribute: str) -> bool:
@@ -65,12 +77,12 @@ class Node:
     def refuse_unread(self, advice: dict[str, str]) -> None:
         """ADL lets a client mark an element `optional`, which allows a service to do without it."""
         if (self._read and self.text) or any((child.tail or "").strip() for child in self._element):
-            raise RoostError(f"{self.path or 'the description'} holds text where elements are expected")
+            raise self.error(f"{self.path or 'the description'} holds text where elements are expected")
         for child in self._element:
             name = local_name(child)
             if name not in self._read and not _TRUTH.get(child.get("optional", "")):
                 hint = f"; {advice[name]}" if name in advice else did_you_mean(name[:100], list(self._read))
-                raise RoostError(f"{self._path_of(name[:100])} is not supported{hint}")
+                raise Node(child).error(f"{self._path_of(name[:100])} is not supported{hint}")
         for nodes in self._read.values():
             for node in nodes:
                 node.refuse_unread(advice)

@@ -25,7 +25,7 @@ _ENDINGS: dict[Ending, tuple[str, bool]] = {
 
 def file_name(node: Node) -> str:
     if not (path := confined(node.required())):
-        raise RoostError(f"{node.path} must name a file")
+        raise node.error(f"{node.path} must name a file")
     return path
 
 
@@ -100,7 +100,7 @@ class Staging:
             when = tuple(e for e, (flag, usual) in _ENDINGS.items() if target.one(flag).flag(usual) or always)
             flag = target.one("CreationFlag").text.lower()
             if flag not in ("", "overwrite", "dontoverwrite"):
-                raise RoostError(f"{target.path}/CreationFlag must be overwrite or dontOverwrite")
+                raise target.error(f"{target.path}/CreationFlag must be overwrite or dontOverwrite")
             overwrite = flag == "overwrite" or _is_yes(options.get("overwrite", ""))
             optional = not (target.one("Mandatory").flag() or _is_yes(options.get("mandatory", "")))
             self._uploads += [Upload(name or "*", url, when, optional, overwrite) for url in urls]
