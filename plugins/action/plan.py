@@ -18,6 +18,12 @@ class ActionModule(Action):
     ARGUMENTS: ClassVar[Values] = {"survey_follows": {"type": "bool", "default": False}}
 
     def act(self, arguments: Values, variables: Values) -> Values:
+        if (strategy := self._task.get_play().strategy).endswith(("free", "host_pinned")):
+            return {
+                "failed": True,
+                "msg": f"The strategy {strategy} ignores run_once and any_errors_fatal, which these playbooks need."
+                " No host has changed. Run them with ANSIBLE_STRATEGY=linear.",
+            }
         groups = transform_to_native_types(variables["groups"])
         head = next(iter(groups.get("roost_head", ())), variables["inventory_hostname"])
         chosen = variables["hostvars"][head].get("roost_cache_dir")

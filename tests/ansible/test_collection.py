@@ -88,3 +88,12 @@ def test_the_playbook_refuses_a_bad_inventory_though_no_host_answers(tmp_path, i
     assert done.returncode != 0
     assert told in " ".join(done.stdout.split())
     assert done.stdout.count("PLAY [") <= 2
+
+
+@pytest.mark.slow
+def test_a_strategy_that_lets_hosts_run_ahead_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSIBLE_STRATEGY", "free")
+    (tmp_path / "hosts.ini").write_text(f"[roost_head]\nh\n{OFFLINE}{tmp_path}/cache\n")
+    done = ansible("ansible-playbook", "-i", tmp_path / "hosts.ini", "playbooks/site.yml")
+    assert "ANSIBLE_STRATEGY=linear" in done.stdout
+    assert (done.returncode != 0, done.stdout.count("PLAY [")) == (True, 1)

@@ -136,3 +136,16 @@ def test_a_bad_backup_is_refused_and_leaves_nothing(copy_of, name):
     with pytest.raises(RoostError, match=r"the backup .* use another"):
         maintenance.unpack(io.BytesIO(gzip.compress(path.read_bytes())), path.with_name("new.db"), FORMAT)
     assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_daemon_that_stops_while_a_tool_opens_its_store_is_no_damage(copy_of, monkeypatch):
+    daemon = sqlite3.connect(path := copy_of("crashed"))
+    daemon.execute("SELECT * FROM jobs").fetchall()
+
+    def open_late(*arguments, **options):
+        daemon.close()
+        return damage.open_reader(*arguments, **options)
+
+    monkeypatch.setattr(database, "open_reader", open_late)
+    assert version_of(path, FORMAT) == 1
+    assert not Path(f"{path}-damaged").exists()

@@ -1,5 +1,6 @@
 """What SQLite and PostgreSQL must do alike, and copies between them."""
 
+import shutil
 import signal
 from contextlib import closing
 
@@ -9,8 +10,9 @@ from tests.support.postgres import server
 from roost.model.errors import RoostError
 from roost.store import copying, notes, places, queue
 from roost.store.database import Format, Migration
-from roost.store.leadership import Leadership
+from roost.store.leadership import Leadership, alone
 from roost.store.sql import Unavailable, upsert
+from roost.wire import pki
 
 FORMAT = Format("""
 CREATE TABLE things (
@@ -181,4 +183,39 @@ def test_a_server_that_could_lose_or_refuse_jobs_is_named(postgres):
             Leadership(server(latin), "a", "a").bid([])
     finally:
         postgres.stop()
+        postgres.start()
+
+
+@pytest.mark.slow
+def test_a_leader_can_migrate_its_own_store(postgres, tmp_path):
+    with alone(server(postgres.unused()), "a", "a") as fenced:
+        copying.change_format(schema := filled(fenced / "things.db"), NEXT, 1, 2, tmp_path / "copy")
+        assert copying.version_of(schema, NEXT) == 2
+    check(tmp_path / "copy")
+
+
+@pytest.mark.slow
+def test_a_server_does_not_end_an_idle_session(postgres):
+    database = postgres.unused()
+    postgres.sql(f"ALTER DATABASE {database['name']} SET idle_session_timeout = '1h'")
+    with closing((server(database) / "things.db").reader()) as connection:
+        assert connection.execute("SELECT current_setting('idle_session_timeout')") == [("0",)]
+
+
+@pytest.mark.slow
+def test_a_login_by_password_over_tls_reads_nothing_in_the_home_folder(postgres, tmp_path, monkeypatch):
+    database, key, data = postgres.unused(), pki.new_key(), postgres.folder / "data"
+    (tmp_path / "ca.crt").write_bytes(ca := pki.new_ca(key, "site"))
+    (data / "server.crt").write_bytes(pki.sign(key, ca, pki.public_key(key), "db", hosts=["127.0.0.1"]))
+    (data / "server.key").write_bytes(key)
+    (data / "server.key").chmod(0o600)
+    shutil.chown(data / "server.key", data.stat().st_uid)
+    (tmp_path / ".postgresql/postgresql.crt").mkdir(parents=True)  # Not even root can read that.
+    monkeypatch.setenv("HOME", str(tmp_path))
+    try:
+        postgres.stop(signal.SIGQUIT)
+        postgres.start(ssl="on")
+        assert not (server(database, tls="verify-full", ca=f"{tmp_path}/ca.crt") / "things.db").exists()
+    finally:
+        postgres.stop(signal.SIGQUIT)
         postgres.start()

@@ -55,6 +55,8 @@ class Database(Server, frozen=True, kw_only=True):
             "gssencmode": "disable",
             "sslmode": self.tls,
             "sslrootcert": self.ca,
+            # Or libpq looks for one in $HOME, and fails if that is closed, as root's is to `roost store`.
+            "sslcertmode": "allow" if self.certificate else "disable",
             "sslcert": self.certificate,
             "sslkey": self.key,
         }

@@ -15,9 +15,10 @@ _CPU_PERIOD = 100_000
 
 
 def read(path: str) -> str:
+    """The kernel gives a list such as `cgroup.procs` a page at a time, however much is asked for."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        return os.read(descriptor, 1 << 20).decode()
+        return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b"")).decode()
     finally:
         os.close(descriptor)
 
@@ -133,7 +134,7 @@ class Cgroup(Struct):
             if folder := self.folders.get("memory"):
                 (_memory_v2 if self.v2 else _memory_v1)(folder, memory_limit, sample)
             if folder := self.folders.get("pids"):
-                sample.over_processes = _counters(f"{folder}/pids.events")["max"] != "0"
+                sample.over_processes = _is_over_processes(folder)
             if self.v2 and self.folders:
                 usage = _counters(f"{next(iter(self.folders.values()))}/cpu.stat")["usage_usec"]
                 sample.cpu_seconds = int(usage) / 1e6
@@ -179,6 +180,17 @@ def _memory_v2(folder: str, _limit: int, sample: Sample) -> None:
     if events["oom_kill"] != "0":
         sample.over_memory = events["oom"] != "0"
         sample.starved = not sample.over_memory
+
+
+def _is_over_processes(folder: str) -> bool:
+    """On v1, and on v2 in older kernels, the count includes forks that an ancestor's limit refused."""
+    if _counters(f"{folder}/pids.events")["max"] == "0":
+        return False
+    try:
+        peak, limit = read(f"{folder}/pids.peak"), read(f"{folder}/pids.max").strip()
+    except FileNotFoundError:  # Linux 6.1 added the peak.
+        return True
+    return limit != "max" and int(peak) > 0.9 * int(limit)  # Forks at one moment can leave the peak low.
 
 
 def _try_remove(folder: str) -> bool:

@@ -28,12 +28,7 @@ WHERE attidentity != '' AND relkind = 'r' AND relnamespace = current_schema()::r
 
 def export(schema: "Schema", format: Format, path: Path) -> None:
     """Write a file with the store as it is at one instant, while a head goes on using it."""
-    with (
-        TemporaryDirectory(prefix="exporting-", dir=path.parent) as folder,
-        closing(schema.reader()) as source,
-        source.transaction(),
-    ):
-        source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    with TemporaryDirectory(prefix="exporting-", dir=path.parent) as folder, schema.snapshot() as source:
         if not (found := schema.version(source, format)):
             raise RoostError(f"there is no {schema}")
         draft = Path(folder, path.name)

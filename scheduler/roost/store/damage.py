@@ -1,5 +1,6 @@
 """Tells when a SQLite file cannot be used, and sees to it that the file then stays as it is."""
 
+import os
 import sqlite3
 import struct
 from collections.abc import Iterator
@@ -105,8 +106,18 @@ def checking_log(path: Path) -> Iterator[None]:
     The old index says how much had been committed. It is written after the sync, so it never says too much.
     """
     index = Path(f"{path}-shm")
-    frames, salt = _committed(index)
-    yield
+    try:
+        held = os.open(index, os.O_PATH)
+    except FileNotFoundError:
+        yield
+        return
+    try:
+        frames, salt = _committed(index)
+        yield
+        if not os.fstat(held).st_nlink:
+            return  # A daemon closed the store meanwhile, and SQLite moved the WAL into the file.
+    finally:
+        os.close(held)
     left, new_salt = _committed(index)
     if left < frames and (new_salt in (salt, 0) or not _has_header(Path(f"{path}-wal"))):
         _leave_note(path, detail := f"only {left:,} of the {frames:,} pages in {path.name}-wal can be read")

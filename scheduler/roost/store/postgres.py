@@ -54,6 +54,10 @@ AND relnamespace NOT IN (SELECT relnamespace FROM pg_class WHERE relname = 'roos
 AND (nspname ~ '^roost_' OR NOT EXISTS (SELECT FROM pg_class WHERE relname = 'roost_format'))
 AND pg_class.oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e') LIMIT 1
 """
+#: A server refuses a connection whose options name a setting that it is too old to have.
+_LIFT_NEWER_TIMEOUTS = """
+SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN ('idle_session_timeout', 'transaction_timeout')
+"""
 _END_EARLIER = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE application_name = current_setting('application_name') AND usename = user AND pid != pg_backend_pid()
@@ -101,6 +105,7 @@ class Server:
         options["options"] = " ".join(f"-c {name}={value}" for name, value in (_SETTINGS | settings).items())
         session = Session(options | {"application_name": label}, is_wanted)
         try:
+            session.query(_LIFT_NEWER_TIMEOUTS)
             session.query(_END_EARLIER)
         except StoreError:
             session.close()
@@ -134,6 +139,16 @@ class Schema:
 
     def reader(self) -> Connection:
         return PostgresConnection(self)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads one instant. It has no fence, whose query would come before the isolation level is set."""
+        with (
+            closing(Schema(Server(self.server.database), self.name).reader()) as connection,
+            connection.transaction(),
+        ):
+            connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection
 
     def writer(self, format: Format) -> Connection:
         connection = PostgresConnection(self)
@@ -179,7 +194,7 @@ class Schema:
 
 
 class PostgresConnection:
-    """A transaction reads one snapshot only if it begins with SET TRANSACTION."""
+    """Each statement of a transaction sees the latest commits; `Schema.snapshot` is for one instant."""
 
     def __init__(self, schema: Schema, is_wanted: Wanted | None = None, **settings: str) -> None:
         self._schema, self._lease, self._settings = schema, schema.server.lease, settings

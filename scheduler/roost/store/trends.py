@@ -1,7 +1,5 @@
 """The head's figures over time, in a store of bounded size that no commit of the queue waits for."""
 
-from pathlib import Path
-
 from msgspec import msgpack
 
 from roost.model.trends import SCALES, Sample, Span, Step, Trend
@@ -30,8 +28,6 @@ class TrendStore:
 
     def __init__(self, place: places.Place) -> None:
         self._database = places.writer(place, FORMAT)
-        if isinstance(place, Path):
-            self._database.execute("PRAGMA synchronous = NORMAL")
 
     def close(self) -> None:
         self._database.close()
