@@ -33,11 +33,17 @@ def take_stores_back(module: AnsibleModule, release: Path, earlier: Path, daemon
     for daemon in {"head", "ce"}.intersection(daemons):
         ask = [f"{earlier}/bin/roost", "store", "format", daemon]
         complaint = module.run_command([*ask, f"--check=/var/lib/roost/{daemon}"])[2]
-        if target(PROVEN) != release and " has format " not in complaint:
+        is_on_trial, unit = target(PROVEN) != release, f"roost-{daemon}.service"
+        if is_on_trial and " has format " not in complaint:
             continue
         format = module.run_command(ask, check_rc=True)[1]
         command = [f"{release}/bin/roost", "store", "migrate", daemon, f"--to={format.strip()}"]
-        module.run_command(command, check_rc=True)
+        if is_on_trial:  # One that keeps restarting would migrate again at once.
+            module.run_command(["systemctl", "stop", unit], check_rc=True)
+        status, _, complaint = module.run_command(command)
+        if status:
+            module.run_command(["systemctl", "start", "--no-block", unit])
+            module.fail_json(f"The host keeps its release: {complaint.strip()}")
 
 
 def refuse_to_leave_the_queue(module: AnsibleModule, earlier: Path) -> None:
