@@ -3,10 +3,11 @@
 import pytest
 from tests.support.site import Site, machine
 
-from roost.core import quarantine, redating
+from roost.core import endings, quarantine, redating
 from roost.core.attempts import Attempts
 from roost.model.job import State
 from roost.model.node import Pause, Scope
+from roost.model.orders import Forget
 from roost.model.spec import Periodic, Timetable
 from roost.policy.placement import Round
 from roost.policy.shapes import Shape
@@ -93,3 +94,37 @@ def test_a_fault_that_concerns_no_job_pauses_the_site_once(monkeypatch):
     assert recover(site)
     assert "paused by the head: it failed while it placed jobs" in site.why(job).reason
     assert not recover(site)
+
+
+def abandon(site, event):
+    with pytest.raises(KeyError) as raised:
+        event()
+    return quarantine.abandon(site.scheduler, raised.value, site.now)
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_fault_over_a_report_costs_only_that_attempt(monkeypatch, is_cancelled):
+    site = site_at(1000)
+    poison, other, waiting = site.submit(), site.submit(), site.submit()
+    site.starts()
+    jobs = site.job(poison)
+    if is_cancelled:
+        site.scheduler.attempts.control("cancel", jobs, "", site.now)
+    fail(monkeypatch, endings, "judge", lambda *_: True)
+    assert abandon(site, lambda: site.end(poison))
+    assert site.ids() == [waiting]
+    assert site.told(Forget) == [Forget(jobs.attempt_id)]
+    assert jobs.state is (State.CANCELLED if is_cancelled else State.HELD)
+    assert site.job(other).state is State.RUNNING
+
+
+def test_after_a_fault_in_a_tick_the_other_leases_still_run_out(monkeypatch):
+    site = site_at(1000)
+    poison, other = site.submit(), site.submit()
+    site.starts()
+    site.scheduler.node_left("w")
+    fail(monkeypatch, endings, "judge", lambda entry, *_: entry.submission.id == poison)
+    assert abandon(site, lambda: site.scheduler.tick(YEAR, site.now))
+    site.scheduler.tick(YEAR, site.now)
+    assert (site.job(poison).state, site.job(other).state) == (State.HELD, State.WAITING)
+    assert not quarantine.abandon(site.scheduler, KeyError("with no job at hand"), site.now)

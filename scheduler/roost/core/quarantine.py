@@ -1,8 +1,9 @@
 """Carries on after a fault in scheduling. To end the head would not help, as the next would meet the same job."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from traceback import walk_tb
 
+from roost.core.black_holes import BlackHoles
 from roost.core.scheduler import Scheduler
 from roost.model.job import FINAL, Hold, HoldCode, Jobs, State
 from roost.model.node import Pause, Scope
@@ -15,9 +16,15 @@ _HOLD = Hold(HoldCode.BAD_POLICY)
 
 def recover(scheduler: Scheduler, error: Exception, now: float, *, is_placing: bool) -> bool:
     """Hold the jobs that were being dealt with at `now`, or else pause the site. False if nothing is left to try."""
-    what = f"{error!r:.200}; its log has the details"
+
+    def is_suspect(jobs: Jobs) -> bool:
+        if is_placing:  # One that runs is at most a victim.
+            return jobs.state is State.WAITING or _is_starting(jobs, now)
+        return not jobs.intent and not (jobs.state is State.HELD and jobs.hold == _HOLD)
+
+    what = _described(error)
     reason = f"the head failed while it scheduled this job: {what}"
-    suspects = _suspects(scheduler, error, now, is_placing=is_placing)
+    suspects = _suspects(scheduler, error, is_suspect)
     for jobs in suspects:
         if _is_starting(jobs, now):
             _take_back(scheduler, jobs, reason, now)
@@ -37,20 +44,43 @@ def recover(scheduler: Scheduler, error: Exception, now: float, *, is_placing: b
     return True
 
 
+def abandon(scheduler: Scheduler, error: Exception, now: float) -> bool:
+    """After a fault over a worker's report or a tick: give up the attempts at hand. False if there were none."""
+    suspects = _suspects(scheduler, error, lambda jobs: jobs.on_node and jobs.state is not State.HELD)
+    if not suspects:
+        return False
+    attempts, reason = scheduler.attempts, f"the head failed while it followed this job: {_described(error)}"
+    on_trial, scheduler.black_holes = scheduler.black_holes.on_trial, BlackHoles(scheduler)
+    scheduler.rebuild(scheduler.settings, now)
+    for jobs in suspects:
+        if jobs.intent is State.CANCELLED:
+            attempts.leave_node(jobs, "cancel", now, jobs.reason)
+        else:
+            attempts.leave_node(jobs, "hold", now, reason, hold=_HOLD)
+    # What the fault has cut short begins again, as for a head that starts.
+    for name in sorted(on_trial):
+        scheduler.enforce(Scope("node", name))
+    for name, placed in scheduler.placed.items():
+        scheduler.black_holes.take_up(name, placed.values())
+        if not attempts.is_up(name):
+            attempts.miss(name)
+    return True
+
+
+def _described(error: Exception) -> str:
+    return f"{error!r:.200}; its log has the details"
+
+
 def _is_starting(jobs: Jobs, now: float) -> bool:
     return jobs.state is State.RUNNING and jobs.started == now
 
 
-def _suspects(scheduler: Scheduler, error: Exception, now: float, *, is_placing: bool) -> list[Jobs]:
+def _suspects(scheduler: Scheduler, error: Exception, fits: Callable[[Jobs], bool]) -> list[Jobs]:
     """Those of the innermost call that had any at hand. Keeping track as it goes would slow all placement."""
 
     def is_suspect(jobs: Jobs) -> bool:
         shelf = scheduler.ledger.lingering if jobs.state in FINAL else scheduler.ledger
-        if shelf.at(jobs.submission, jobs.first) is not jobs:
-            return False
-        if is_placing:  # One that runs is at most a victim.
-            return jobs.state is State.WAITING or _is_starting(jobs, now)
-        return not jobs.intent and not (jobs.state is State.HELD and jobs.hold == _HOLD)
+        return shelf.at(jobs.submission, jobs.first) is jobs and fits(jobs)
 
     for frame, _ in reversed(list(walk_tb(error.__traceback__))):
         at_hand = (jobs for value in frame.f_locals.values() for jobs in _jobs_of(scheduler, value))

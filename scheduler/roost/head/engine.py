@@ -180,6 +180,17 @@ class Engine:
             if not watchers and self._watchers.get(subject) is watchers:
                 del self._watchers[subject]
 
+    @contextmanager
+    def containing(self) -> Iterator[None]:
+        """Around what follows the attempts on nodes. A fault over one of them costs only that one."""
+        try:
+            yield
+        except Exception as error:
+            if not quarantine.abandon(self.scheduler, error, self.clock.now()):
+                raise
+            log.exception("following a job has failed")
+            self.wake()
+
     async def change_in(self, submission: int) -> None:
         with self.watching(submission) as changed:
             await changed
@@ -250,7 +261,8 @@ class Engine:
             due = time.monotonic() + _TICK_SECONDS
             await asyncio.sleep(_TICK_SECONDS)
             self.pace.lags.add(max(time.monotonic() - due, 0))
-            self.scheduler.tick(_TICK_SECONDS, self.clock.now())
+            with self.containing():
+                self.scheduler.tick(_TICK_SECONDS, self.clock.now())
             self.wake()
 
     async def keep_watch(self) -> NoReturn:

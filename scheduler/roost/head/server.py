@@ -195,9 +195,11 @@ class Server:
         self._engine.expiries[name] = tls.peer_expiry(stream)
         try:
             if isinstance(hello, WorkerHello):
-                await self._worker_session(name, hello, link)
+                with self._engine.containing():  # The worker then joins again, and repeats its reports.
+                    await self._worker_session(name, hello, link)
             elif isinstance(hello, LocalHello):
-                await self._local_session(node_of(name), hello, link)
+                with self._engine.containing():
+                    await self._local_session(node_of(name), hello, link)
             else:
                 await self._agent_session(name, hello, link)
         finally:
