@@ -2,16 +2,23 @@
 
 import random
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from tests.support.site import Site, machine
 
+from roost.core import black_holes, seals
 from roost.core.ledger import Snapshot
 from roost.core.scheduler import Scheduler
+from roost.head.restore import catch_up
+from roost.model import testimony
 from roost.model.job import JobId, State
 from roost.model.node import Scope
 from roost.model.outcome import Outcome
 from roost.model.spec import ExitPolicy
+from roost.store.changes import prepare
+from roost.store.queue import QueueStore
+from roost.worker.journal import Journal
 
 SUCCESS, FAILURE = Outcome("exited", 0), Outcome("exited", 1)
 FAULTS = {
@@ -162,3 +169,30 @@ def test_a_lone_failure_stands_within_seconds_and_so_does_one_that_a_new_head_fi
     assert [view.jobs.exit_code for view in successor.ledger.changes.finished] == [1]
     farm.run(5)
     assert (doubted.state, doubted.exit_code, farm.drained) == (State.FAILED, 1, set())
+
+
+def test_a_node_that_cannot_be_spared_does_not_gather_doubted_jobs_without_end(monkeypatch):
+    monkeypatch.setattr(black_holes, "_REMEMBERED", 10)
+    farm = Farm(with_hole(length=36000), cpus=1, names=("bad", "good"))
+    monkeypatch.setattr(farm.scheduler.black_holes, "_can_spare", lambda _: False)
+    farm.submit(40)
+    farm.run(3)
+    assert 0 < len(farm.scheduler.placed["bad"]) <= 11
+
+
+def test_a_restore_adopts_the_attempt_that_followed_an_excused_failure(tmp_path):
+    site, path = Site(bad=machine(1)), tmp_path / "queue.db"
+    id = site.submit()
+    with closing(QueueStore(path)) as store:
+        store.commit(prepare(site.scheduler.ledger.take_changes()))
+        key = store.seal_key()
+    [(_, first)] = site.starts()
+    site.end(id, outcome=black_holes.excuse("bad", FAILURE))
+    [(_, second)] = site.starts()
+    Journal(str(tmp_path)).add(seals.sealed(key, "bad", first), FAILURE)
+    told = [
+        Journal(str(tmp_path)).testify("bad", 0),
+        testimony.Testimony("good", [(seals.sealed(key, "good", second), 5.0)], []),
+    ]
+    report = catch_up(path, site.scheduler.settings, told, 0, 10)
+    assert (report.replayed, report.adopted) == (1, 1)

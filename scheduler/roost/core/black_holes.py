@@ -191,7 +191,7 @@ class BlackHoles:
         if later and min(later) <= now - case.lasting:
             self._acquit(name, now)
         elif len(case.failures) < case.needed or not self._can_spare(name):
-            if case.patience <= 0 or not self._is_hopeful(case, now):
+            if case.patience <= 0 or len(case.failures) > _REMEMBERED or not self._is_hopeful(case, now):
                 self.adjourn(name, now)
         elif name not in self.on_trial and not self._fail_everywhere(case, now):
             case.patience = _PATIENCE + 1 + min(case.lasting, 2 * _QUICK)
@@ -255,13 +255,11 @@ class BlackHoles:
 
     def _restore(self, name: str, jobs: Jobs, failure: _Failure, now: float) -> None:
         outcome, is_latest = failure.outcome, jobs.attempt == failure.attempt.number
-        reason, is_refusal = f"{name} fails every job, and this one {_how(outcome)}", _is_refusal(outcome)
+        excused, is_refusal = excuse(name, outcome), _is_refusal(outcome)
         if is_latest and jobs.doubted:
-            cause: Literal["start", ""] = "start" if is_refusal else ""
-            excuse = Outcome("interrupted", reason=reason, usage=outcome.usage, cause=cause)
-            self._attempts.end(jobs, outcome if jobs.intent else excuse, now)
+            self._attempts.end(jobs, outcome if jobs.intent else excused, now)
         elif is_refusal and is_latest and (jobs.state, jobs.since) == (State.HELD, failure.ended):
-            self._attempts.leave_node(jobs, "release", now, reason, excused=jobs.excused + 1)
+            self._attempts.leave_node(jobs, "release", now, excused.reason, excused=jobs.excused + 1)
         elif is_refusal or outcome.kind == "exited":
             completions = jobs.completions - (not is_refusal)
             self._moves.amend(jobs, now, completions=completions, excused=jobs.excused + 1)
@@ -294,6 +292,13 @@ class BlackHoles:
     def _set_trial(self, name: str, *, is_on: bool) -> None:
         (self.on_trial.add if is_on else self.on_trial.discard)(name)
         self._scheduler.enforce(Scope("node", name))
+
+
+def excuse(name: str, outcome: Outcome) -> Outcome:
+    """What a failure counts as when that node is to blame."""
+    reason = f"{name} fails every job, and this one {_how(outcome)}"
+    cause: Literal["start", ""] = "start" if _is_refusal(outcome) else ""
+    return Outcome("interrupted", reason=reason, usage=outcome.usage, cause=cause)
 
 
 def _is_admitted(outcome: Outcome) -> bool:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from roost.accounting import rollups
 from roost.config.daemons import HeadConfig
 from roost.config.settings import HeadSettings
-from roost.core import checkpoints, seals
+from roost.core import black_holes, checkpoints, endings, seals
 from roost.core.leases import after_restore
 from roost.core.ledger import Changes, Entry, Ledger
 from roost.core.scheduler import Scheduler
@@ -61,8 +61,9 @@ def catch_up(
         for orders in later.values():
             scheduler.submit(_rebuilt(orders))
         assisted = {(node, ending.attempt): ending.outcome for node, ending in ended if ending.assists}
+        made = {order.attempt for _, order, _ in present} | {ending.attempt for _, ending in ended}
         for node, ending in sorted(ended, key=lambda item: (item[1].attempt.number, item[1].time)):
-            report.replayed += not ending.assists and _replay(scheduler, node, ending, assisted)
+            report.replayed += not ending.assists and _replay(scheduler, node, ending, assisted, made)
         for node, order, began in sorted(present, key=lambda item: (item[1].attempt.number, item[1].assists)):
             if order.assists:
                 _skip(scheduler, order.attempt, now)
@@ -152,15 +153,21 @@ def _skip(scheduler: Scheduler, attempt: AttemptId, now: float) -> None:
 
 
 def _replay(
-    scheduler: Scheduler, node: str, ending: Ending, assisted: dict[tuple[str, AttemptId], Outcome]
+    scheduler: Scheduler,
+    node: str,
+    ending: Ending,
+    assisted: dict[tuple[str, AttemptId], Outcome],
+    made: set[AttemptId],
 ) -> bool:
-    """`assisted` is how attempts ended on their other hosts."""
+    """`assisted` is how attempts ended on their other hosts, and `made` has all that workers have told of."""
     attempt = ending.attempt
     job = JobId(attempt.submission, attempt.index)
     began = ending.time - ending.outcome.usage.wall_seconds
     scheduler.adopt(node, attempt, ending.grant, began, ending.hosts, ending.portions)
     if attempt not in scheduler.placed.get(node, ()):
         return False
+    if AttemptId(attempt.submission, attempt.index, attempt.number + 1) in made:
+        ending = _excused(scheduler.ledger, scheduler.placed[node][attempt], ending)
     scheduler.attempts.ended(node, attempt, ending.outcome, ending.time)
     others = [
         (one.node, assisted.get((one.node, attempt), Outcome("stopped"))) for one in ending.portions[1:]
@@ -170,3 +177,13 @@ def _replay(
     if all(outcome.kind == "stopped" for _, outcome in [(node, ending.outcome), *others]):
         scheduler.control("hold", job, f"it was stopped {_LOST}, and may have been cancelled", ending.time)
     return True
+
+
+def _excused(ledger: Ledger, jobs: Jobs, ending: Ending) -> Ending:
+    """The job ran again. If this failure would be its last, the old head had put it down to the node."""
+    outcome = ending.outcome
+    completions = jobs.completions + (outcome.kind == "exited")
+    after = replace(jobs, completions=completions, exit_code=outcome.exit_code, signal=outcome.signal)
+    if endings.judge(ledger.entry_of(jobs), after, outcome, ending.time)[0] != "fail":
+        return ending
+    return replace(ending, outcome=black_holes.excuse(jobs.node, outcome))
