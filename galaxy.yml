@@ -1,7 +1,7 @@
 ---
 namespace: roost
 name: cluster
-version: 0.3.0
+version: 0.4.0
 readme: README.md
 description: Turns bare Linux hosts into a batch site, from one inventory
 authors:

@@ -44,7 +44,7 @@ def mount(files: Path, path: Path, *, killable: bool = True, seconds: int = 600)
 @contextmanager
 def _served(files: Path, path: Path, seconds: int, *options: str) -> Iterator[int]:
     tether = ("setpriv", "--pdeathsig=KILL")
-    bindfs = (*tether, "bindfs", "-f", "-o", _OPTIONS, *options, files, path)
+    bindfs = (*tether, "bindfs", "-f", "-o", _OPTIONS, *options, str(files), str(path))
     before = path.stat().st_dev
     with subprocess.Popen(
         [*tether, "timeout", "--foreground", "--signal=KILL", str(seconds), *bindfs]

@@ -1,6 +1,6 @@
 """Roost, a batch scheduler. `connect` and `Executor` lead to all of its Python API."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Every command imports this package, so it imports nothing, not even `typing`, until a name is asked for.
 TYPE_CHECKING = False
