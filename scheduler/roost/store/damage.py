@@ -114,11 +114,11 @@ def checking_log(path: Path) -> Iterator[None]:
     try:
         frames, salt = _committed(index)
         yield
+        left, new_salt = _committed(index)
         if not os.fstat(held).st_nlink:
             return  # A daemon closed the store meanwhile, and SQLite moved the WAL into the file.
     finally:
         os.close(held)
-    left, new_salt = _committed(index)
     if left < frames and (new_salt in (salt, 0) or not _has_header(Path(f"{path}-wal"))):
         _leave_note(path, detail := f"only {left:,} of the {frames:,} pages in {path.name}-wal can be read")
         raise damaged(path, detail)
