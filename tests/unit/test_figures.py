@@ -76,6 +76,7 @@ def test_only_the_inventory_gives_names(site):
 def test_starts_waits_and_endings_are_counted_and_outlast_a_reload(site):
     site.end(1, 0)
     site.end(1, 1, outcome=Outcome("exited", 1))
+    site.scheduler.tick(10, site.now)  # Until then its node might be to blame.
     site.scheduler.control("hold", JobId(2, 3), "", site.now)
     site.scheduler.control("cancel", JobId(2), "", site.now)
     site.reload(**VARIABLES | {"licences": {"matlab": 6}})
