@@ -7,6 +7,7 @@ import pytest
 from tests.support.site import Site, machine
 
 from roost.head import recorder
+from roost.head.clock import Clock
 from roost.model.trends import Step, Trend
 from roost.portal.charts import Chart, Series
 from roost.wire.watching import AskTrends
@@ -48,7 +49,7 @@ def test_the_recorder_outlasts_a_damaged_file(tmp_path, monkeypatch):
     site = Site(a=machine(4))
     site.submit(6)
     site.starts()
-    engine = SimpleNamespace(tenure=SimpleNamespace(home=tmp_path), scheduler=site.scheduler)
+    engine = SimpleNamespace(tenure=SimpleNamespace(home=tmp_path), scheduler=site.scheduler, clock=Clock())
 
     async def record():
         keeper, asked = recorder.Recorder(engine), AskTrends("hour", ("queues",))

@@ -18,7 +18,7 @@ def test_a_burst_of_wrong_secrets_does_not_take_the_connections_that_others_need
 
     async def burst():
         config = SimpleNamespace(agent_socket="", settings=SimpleNamespace(portal_port=1, max_request_rate=1))
-        keeper = Doorkeeper(config, is_secure=False)
+        keeper = Doorkeeper(config)
         keeper.agent.ask = refuse
         attempts = (keeper.admit(f"roost_{number:043}", "127.0.0.1") for number in range(1500))
         return Counter(map(status_of, await asyncio.gather(*attempts, return_exceptions=True)))
