@@ -11,7 +11,10 @@ import roost
 
 with roost.connect() as site:
     if sys.argv[1] == "submit":
-        print(site.submit(sys.argv[3:], count=int(sys.argv[2])).id)
+        try:
+            print(site.submit(sys.argv[3:], count=int(sys.argv[2])).id)
+        except roost.RoostError as error:
+            sys.exit(str(error))
     else:
         events = site.events()
         print(flush=True)

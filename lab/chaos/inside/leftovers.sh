@@ -2,6 +2,7 @@
 # Prints a line for each thing on this node that an idle site should not have.
 shopt -s nullglob
 state=/var/lib/roost
+disk=$(stat --format=%Hd:%Ld /disk)
 
 list() {
     sed "s|^|$1 |"
@@ -14,16 +15,17 @@ find $state/ce/{sessions,incoming,parts} -mindepth 1 -maxdepth 1 2>/dev/null | l
 find /data $state -name '.roost-*' | list 'partial file'
 python3 -B /home/chaos/bin/processes.py strays | list process
 
-# A worker keeps some volumes for later jobs. It holds those open, and they have nothing but their ballast.
+# A worker keeps some volumes for later jobs. It holds those open, and they have at most their ballast.
 worker=$(systemctl show --value --property=MainPID roost-worker)
 declare -A held
 for root in /proc/"$worker"/fd/*; do
-    [ -f "$root/ballast" ] || continue
-    held[$(stat --dereference --format=%Hd:%Ld "$root")]=yes
+    [ -d "$root" ] || continue
+    number=$(stat --dereference --format=%Hd:%Ld "$root")
+    [[ $number = 7:* && $number != "$disk" ]] || continue
+    held[$number]=yes
     find "$root/" -mindepth 1 -maxdepth 1 ! -name ballast -printf '%f in an idle volume\n' | list sandbox
 done
 # Every node sees all of the machine's loop devices. Its own are those of files on its disk.
-disk=$(stat --format=%Hd:%Ld /disk)
 declare -A in_use
 while read -r device number backing inode; do
     if [ "$backing" != "$disk" ]; then
