@@ -18,8 +18,8 @@ from lab.chaos.workload import errands
 from lab.shell import LabError, say
 from lab.state import Lab
 
-#: Jobs and faults: of a whole campaign, and of one with a planted bug.
-_FULL, _SHORT = (20_000, 200), (400, 14)
+#: Jobs, faults and seconds of patience: of a whole campaign, and of one with a planted bug, which may well get stuck.
+_FULL, _SHORT = (20_000, 200, 180), (400, 14, 45)
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -48,14 +48,14 @@ def conduct(site: Site, given: argparse.Namespace) -> bool:
     if plant:
         plants.install(site, plant)
     site.await_workers()
-    jobs, count = _SHORT if plant else _FULL
+    jobs, count, patience = _SHORT if plant else _FULL
     jobs, count, began = given.jobs or jobs, given.faults or count, time.monotonic()
     work = errands(Random(f"jobs {given.seed}"), all_long=bool(plant and plant.needs_long_jobs))
     blows = faults(site, given.kinds or (plant.kinds if plant else KINDS), Random(f"faults {given.seed}"))
     say(f"At least {count} faults over {jobs:,} jobs")
     try:
         with Crew() as crew:
-            evidence = Campaign(site, crew).run(work, jobs, blows, count)
+            evidence = Campaign(site, crew, patience).run(work, jobs, blows, count)
     except LabError:
         say(f"The journals are in {gathering.save_journals(site)}")
         raise

@@ -17,15 +17,14 @@ from lab.shell import say
 _FAULT_SECONDS, _STEPS = 2.5, 10
 #: The campaign waits for a site that is behind by the jobs of this many faults, and by this many jobs.
 _LAG_FAULTS, _LAG_JOBS = 10, 100
-#: Slowness is no fault: a site is stuck only if nothing at all has moved for this long.
-_STUCK_SECONDS = 180
 _SETTLING_ROUNDS, _SETTLING_SECONDS = 6, 10
 _REPORT_SECONDS = 30
 
 
 class Campaign:
-    def __init__(self, site: Site, crew: Crew) -> None:
-        self._site, self._crew, self._diary = site, crew, Diary()
+    def __init__(self, site: Site, crew: Crew, patience: float) -> None:
+        """Slowness is no fault: the site is stuck only if nothing at all has moved for `patience` seconds."""
+        self._site, self._crew, self._patience, self._diary = site, crew, patience, Diary()
         self._users = Users(site, self._diary, crew)
         self._saboteur = Saboteur(site, self._diary, crew)
         self._operator = Operator(site, self._diary, crew, self._saboteur.off)
@@ -96,8 +95,8 @@ class Campaign:
             )
             if now != before:
                 before, since = now, time.monotonic()
-            elif time.monotonic() - since > _STUCK_SECONDS:
-                say(f"Nothing has moved for {_STUCK_SECONDS} s")
+            elif time.monotonic() - since > self._patience:
+                say(f"Nothing has moved for {self._patience} s")
                 self._diary.note("stuck")
                 return False
             self._crew.pause(0.5)
