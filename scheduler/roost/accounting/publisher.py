@@ -44,7 +44,7 @@ CREATE TABLE cursor (position INTEGER NOT NULL, mark BLOB NOT NULL);
 INSERT INTO cursor VALUES (0, x'');
 """)
 _ADD = f"""
-INSERT INTO summaries VALUES ({"?, " * 9}1, ?10, ?11, ?12, ?12) ON CONFLICT DO UPDATE SET
+INSERT INTO summaries VALUES ({"?, " * 9}1, ?10, ?11, ?12, ?12) ON CONFLICT (month, {_KEY}) DO UPDATE SET
 jobs = jobs + 1, wall = wall + ?10, cpu = cpu + ?11, earliest = min(earliest, ?12), latest = max(latest, ?12)
 """
 #: Their jobs have all been published, but can no longer be told from new ones.
@@ -101,7 +101,7 @@ class Publisher:
                     fresh.setdefault(month, []).append(record)
             for month, records in fresh.items():
                 execute(
-                    "INSERT INTO months VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET is_due = 1",
+                    "INSERT INTO months VALUES (?, ?, ?, 1) ON CONFLICT (month) DO UPDATE SET is_due = 1",
                     (month, self._detail, self._source.submit_host),
                 )
                 self._stage_jobs(month, records)
