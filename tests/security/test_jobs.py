@@ -82,19 +82,31 @@ def test_a_job_cannot_leave_its_cgroups_or_change_their_limits(site, user1):
     assert succeeded(site, user1, attempts) == []
 
 
-def test_a_job_cannot_have_systemd_start_something_for_it(site, user1):
+def test_a_job_cannot_have_systemd_start_something_for_it(site, user1, shared):
+    """Its owner logs in after it has started."""
+    folder, go = Path(f"/run/user/{user1.pw_uid}"), shared / "logged-in"
+    folder.parent.mkdir(exist_ok=True)
+    paths = [
+        folder / "bus",
+        folder / "systemd/private",
+        folder.parent.with_name(f"roost-test-{user1.pw_uid}"),
+    ]
+    attempts = [*map(connect, paths), "test -S /run/dbus/system_bus_socket"]
+    tries = "".join(f"{attempt} 2>/dev/null && echo reached {n}\n" for n, attempt in enumerate(attempts))
+    job = site.submit(f"echo begun; until [ -e {go} ]; do sleep 0.05; done\n{tries}echo tried", user=user1)
+    site.says(job, "begun")
     with ExitStack() as stack:
-        (folder := Path(f"/run/user/{user1.pw_uid}")).mkdir(parents=True)
+        (folder / "systemd").mkdir(parents=True)
         stack.callback(shutil.rmtree, folder)
-        (folder / "systemd").mkdir()
-        paths = [folder / name for name in ("other", "bus", "systemd/private")]
         for path in paths:
             listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             listener.bind(str(path))
+            stack.callback(path.unlink)
             listener.listen()
             path.chmod(0o666)
-        attempts = [*map(connect, paths), "test -S /run/dbus/system_bus_socket"]
-        assert succeeded(site, user1, attempts) == attempts[:1]
+        go.touch()
+        site.finish(job)
+    assert site.roost("logs", job).stdout == "begun\nreached 2\ntried\n"
 
 
 def test_a_job_cannot_raise_the_sites_ulimits(site, user1):

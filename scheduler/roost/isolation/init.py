@@ -141,7 +141,7 @@ def _isolate(job: dict[str, Any]) -> None:
     if job["view"]:
         cell.enter(job["view"], job.get("lent"))
         cell.keep_apart(processes=job["pid_namespace"], shared_memory=job["view"][2])
-        sockets.hide(job["identity"][0])
+        sockets.hide()
     if not job["pid_namespace"]:
         linux.become_subreaper()
     cell.join(job["cgroups"])

@@ -1,6 +1,7 @@
 """Keeps container daemons and systemd from jobs. What they start is outside the job's limits, and may be root's."""
 
 import os
+from contextlib import suppress
 
 from roost.isolation import linux
 
@@ -17,22 +18,15 @@ _OF_ROOT = (
     "/var/snap/lxd/common/lxd/unix.socket",
     "/var/lib/incus/unix.socket",
 )
-_OF_A_USER = ("docker.sock", "podman/podman.sock", "bus", "systemd/private")
+#: Covered whole, since a user's manager and its sockets come with any later login.
+_OF_USERS = "/run/user"
 
 
-def hide(uid: int) -> None:
-    """In the job's mount namespace. A link in the user's own folder is not followed."""
-    for path in (*_OF_ROOT, *(f"/run/user/{uid}/{name}" for name in _OF_A_USER)):
-        if not os.access(path, os.F_OK, follow_symlinks=False):
-            continue
-        try:
-            found = os.open(path, os.O_PATH)
-        except OSError:
-            continue
-        try:
-            if path in _OF_ROOT or os.readlink(f"/proc/self/fd/{found}") == path:
-                linux.mount(os.devnull, f"/proc/self/fd/{found}", flags=linux.MS_BIND)
-        except NotADirectoryError:
-            continue
-        finally:
-            os.close(found)
+def hide() -> None:
+    """In the job's mount namespace."""
+    for path in _OF_ROOT:
+        if os.access(path, os.F_OK):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                linux.mount(os.devnull, path, flags=linux.MS_BIND)
+    if os.access(_OF_USERS, os.F_OK):
+        linux.mount("tmpfs", _OF_USERS, "tmpfs", linux.MS_RDONLY, "mode=755")
