@@ -46,8 +46,9 @@ def _served(files: Path, path: Path, seconds: int, *options: str) -> Iterator[in
     tether = ("setpriv", "--pdeathsig=KILL")
     bindfs = (*tether, "bindfs", "-f", "-o", _OPTIONS, *options, str(files), str(path))
     before = path.stat().st_dev
+    # In the caller's process group, the kernel might take it for a forgotten job and hang up on it.
     with subprocess.Popen(
-        [*tether, "timeout", "--foreground", "--signal=KILL", str(seconds), *bindfs]
+        [*tether, "timeout", "--foreground", "--signal=KILL", str(seconds), *bindfs], start_new_session=True
     ) as guard:
         try:
             deadline = time.monotonic() + _MOUNT_SECONDS

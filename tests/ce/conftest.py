@@ -17,14 +17,14 @@ def authority(tmp_path_factory):
 
 
 @contextmanager
-def grid_accounts():
+def grid_accounts(pool=POOL):
     taken = {account.pw_uid for account in pwd.getpwall()}
     # Above those that useradd hands out, since other tests are making accounts meanwhile.
     candidates = range(60600 + os.getpid() % 250 * ACCOUNTS, 61180, ACCOUNTS)
     first = next(uid for uid in candidates if taken.isdisjoint(range(uid, uid + ACCOUNTS)))
     with ExitStack() as stack:
         yield [
-            stack.enter_context(temporary_account(f"{POOL}{n + 1:03}", f"--uid={first + n}"))
+            stack.enter_context(temporary_account(f"{pool}{n + 1:03}", f"--uid={first + n}"))
             for n in range(ACCOUNTS)
         ]
 
@@ -34,11 +34,12 @@ def start_grid_site(make, authority, pool_accounts, cpus=4, **variables):
         port = probe.getsockname()[1]
     trusted = authority.file.with_name("trusted.pem")
     trusted.write_bytes(authority.pem())
+    name = pool_accounts[0].pw_name.removesuffix("001")
     defaults = {
         "roost_ce_port": port,
         "roost_ce_trusted_cas": [str(trusted)],
-        "roost_ce_rules": [{"subject": "/DC=test/O=Grid/CN=user [a-z]+", "pool": POOL}],
-        "roost_pool_accounts": {POOL: {"count": ACCOUNTS, "first_uid": pool_accounts[0].pw_uid}},
+        "roost_ce_rules": [{"subject": "/DC=test/O=Grid/CN=user [a-z]+", "pool": name}],
+        "roost_pool_accounts": {name: {"count": ACCOUNTS, "first_uid": pool_accounts[0].pw_uid}},
         "roost_ce_max_upload": "4MB",
         "roost_default_disk": "100MB",
     }

@@ -160,7 +160,9 @@ def rig(make_pool, folder, user, other, **variables):
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
     with ExitStack() as stack:
         authority = new_authority(Path(folder))
-        pool = start_grid_site(make_pool, authority, stack.enter_context(grid_accounts()), **variables)
+        pool = start_grid_site(
+            make_pool, authority, stack.enter_context(grid_accounts(f"roost-l{os.getpid()}-")), **variables
+        )
         made = Rig(pool, authority, user, other)
         assert made.api.get("/api/v1/jobs").status == 200  # This starts the portal.
         for pid in made.daemons():

@@ -41,7 +41,7 @@ class Head:
     def start(self):
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "roost.head", self.config], stderr=log
+                [sys.executable, "-P", "-m", "roost.head", self.config], stderr=log, start_new_session=True
             )
 
     def kill(self):
