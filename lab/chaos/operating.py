@@ -18,6 +18,7 @@ _MOST_RELEASES = 10
 _REMEDIES = {
     "held for a full disk": r"No space left on device",
     "held with its output on a silent worker": r"has been silent for .*, and has the job's output",
+    "a DAG held for its own files": r"the DAG cannot go on",
     "held after ten interruptions": r"interrupted \d+ times in a row",
 }
 _RERUN = "lost on a worker that was off"

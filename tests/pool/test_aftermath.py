@@ -79,3 +79,21 @@ def test_output_that_a_worker_s_full_disk_has_dropped_is_not_delivered(make_pool
         job = pool.finish(id)
         assert (pool.cwd / "result").read_text().split("\n")[-2:] == ["500000", ""]
         assert (job["state"], job["attempts"]) == ("completed", 2)
+
+
+def test_a_dag_whose_disk_fills_is_held_and_then_finishes(pool, shared, private):
+    (private / "node.sub").write_text(
+        f"executable = /bin/sh\ninitialdir = {shared}\narguments = wait\nqueue\n"
+    )
+    (shared / "wait").write_text("touch begun; until [ -e go ]; do sleep 0.05; done")
+    (folder := shared / "dag").mkdir()
+    with small_disk(folder, "256k") as fill:
+        (folder / "a.dag").write_text(f"JOB A {private}/node.sub\n")
+        dag = pool.roost("submit", "a.dag", cwd=folder).stdout.strip()
+        until((shared / "begun").exists, "its node to start")
+        fill()
+        (shared / "go").touch()
+        assert "the DAG cannot go on" in pool.reach(dag, "held")["reason"]
+        (folder / "filler").unlink()
+        pool.roost("release", dag)
+        assert pool.finish(dag)["state"] == "completed"

@@ -3,6 +3,7 @@
 import grp
 import os
 import resource
+import time
 from pathlib import Path
 
 import pytest
@@ -200,6 +201,17 @@ def test_namesakes_that_are_staged_out_to_one_folder_both_arrive(site, private):
     job = site.queue(script, "-Wsandbox=PRIVATE", f"-Wstageout=*/f@arien:{private}/both/")
     assert "two of its outputs are called" in site.pool.finish(job)["reason"]
     assert sorted(path.read_text() for path in (private / "both").iterdir()) == ["x\n", "y\n"]
+
+
+def test_a_worker_that_dies_while_it_removes_staged_files_does_not_miss_them(site, private):
+    job = site.queue("seq -f part%g 3000 | xargs touch; echo up", f"-Wstageout=part*@arien:{private}/parts/")
+    last = site.home / "part999"  # It is removed first.
+    until((private / "parts/part999").exists, "the delivery")
+    deadline = time.monotonic() + 30
+    while last.exists():
+        assert time.monotonic() < deadline
+    site.pool.kill("worker")
+    assert (site.pool.finish(job)["state"], list(site.home.glob("part*"))) == ("completed", [])
 
 
 def test_staging_that_fails(site, private):

@@ -3,6 +3,7 @@
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,7 @@ from roost.model.errors import RoostError
 from roost.model.files import Files
 from roost.model.spec import JobSpec
 from roost.transfer import delivery, joblog
-from roost.transfer.stream import Sender
+from roost.transfer.stream import Entry, Sender
 from roost.wire.frames import Channel
 
 
@@ -46,6 +47,17 @@ DECLARED = Files(outputs=("result",), collect="none")
 
 def test_a_declared_output_replaces_the_old_file(deliver):
     assert deliver(["sandbox/result"], DECLARED) == ("", {"result": "new"})
+
+
+def test_a_dead_workers_delivery_that_comes_late_does_not_spoil_the_next(deliver, tmp_path):
+    def come_late():
+        spec = JobSpec(str(tmp_path / "job"), "x", files=DECLARED)
+        cut_short = SimpleNamespace(save=lambda file, _: file.write(b"n"))
+        delivery._Delivery(spec, "7.0.1", allow_links=True).add(
+            Entry(b"sandbox/result", "file", 0o644), cut_short
+        )
+
+    assert deliver(["sandbox/result"], DECLARED, come_late)[1]["result"] == "new"
 
 
 @pytest.mark.parametrize("attempt", ["7.0.1", "7.0.3"])

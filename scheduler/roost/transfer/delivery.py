@@ -4,6 +4,8 @@ import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
+from typing import TypeVar
 
 from roost.isolation import linux
 from roost.model.errors import RoostError
@@ -12,6 +14,8 @@ from roost.transfer import layout, links, staged, urls
 from roost.transfer.destinations import Destination, Destinations
 from roost.transfer.stream import Entry, Receiver
 from roost.wire.frames import Channel
+
+T = TypeVar("T")
 
 #: With more files than this, one sync of the file system is quicker than one of each.
 _FEW = 32
@@ -54,6 +58,8 @@ class _Delivery:
         }
         #: The temporary name for each destination.
         self._pending: dict[str, str] = {}
+        #: Those that other deliveries of this attempt have made.
+        self._rivals: list[str] = []
         self._seen: set[bytes] = set()
         self._new_folders: list[str] = []
         self.current, self.complaint = spec.folder, ""
@@ -78,7 +84,7 @@ class _Delivery:
         elif entry.kind == "link":
             if self._allow_links:
                 self._check_replaceable(path, entry)
-                os.symlink(entry.target, self._temporary(path))
+                self._create(path, lambda name: os.symlink(entry.target, name))
         else:
             # A link at a name that the user gave is their wish. One that a job happens to hit is replaced.
             self._write(links.followed(path) if named else path, entry, receiver)
@@ -97,13 +103,18 @@ class _Delivery:
     def commit(self) -> None:
         for path, temporary in self._pending.items():
             self.current = path
-            os.rename(temporary, path)
+            try:
+                os.rename(temporary, path)
+            except FileNotFoundError:  # The worker then tries again.
+                raise ConnectionError("another delivery has cleared its files away") from None
         self._sync_folders()
         self._pending.clear()
         self._new_folders.clear()
+        self.abandon()
 
     def abandon(self) -> None:
-        for remove, paths in ((os.unlink, [*self._pending.values()]), (os.rmdir, self._new_folders[::-1])):
+        files, self._rivals = [*self._pending.values(), *self._rivals], []
+        for remove, paths in ((os.unlink, files), (os.rmdir, self._new_folders[::-1])):
             for path in paths:
                 with suppress(OSError):
                     remove(path)
@@ -133,7 +144,10 @@ class _Delivery:
         self._check_replaceable(path, entry)
         replaces = stat.S_ISREG(old)
         mode = old & 0o777 | entry.mode & 0o100 if replaces else entry.mode & 0o777
-        with open(os.open(self._temporary(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        descriptor = self._create(
+            path, lambda name: os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        )
+        with open(descriptor, "wb") as file:
             if replaces:  # As if the job had written to it: a private file stays private.
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), -1, os.lstat(path).st_gid)
@@ -152,25 +166,34 @@ class _Delivery:
         if not os.access(path, os.W_OK) and (entry.mode & 0o200 or os.stat(path).st_uid != os.getuid()):
             raise RoostError(f"cannot write {self.current}: Permission denied")
 
-    def _temporary(self, path: str) -> str:
-        """The names can be foreseen, so a delivery clears away what a killed one left, also of an earlier attempt."""
+    def _create(self, path: str, make: Callable[[str], T]) -> T:
+        """Under a temporary name. Those can be foreseen, so a delivery clears away what a killed one left.
+
+        One of the same attempt may still be going, for a worker that has restarted, so they never share a name.
+        """
         if path in self._streamed or ((earlier := self._pending.get(path)) and os.lstat(earlier).st_size):
             other = f"{path}.roost-{self._label}-{len(self._seen)}"
             self.complaint = f"two of its outputs are called {path}, so the second is saved as {other}"
             path = other
-        name = self._pending.setdefault(
-            path, f"{os.path.dirname(path)}/.roost-{self._label}-{len(self._seen)}"
-        )
+        if empty := self._pending.pop(path, None):
+            os.unlink(empty)
         job, dot, attempt = self._label.rpartition(".")
-        earlier_ones = range(max(int(attempt) - _ATTEMPTS_BACK, 1), int(attempt))
-        for stale in (
-            f"{os.path.dirname(path)}/.roost-{job}{dot}{n}-{len(self._seen)}" for n in earlier_ones
-        ):
+        start = f"{os.path.dirname(path)}/.roost-{job}{dot}"
+        for earlier_attempt in range(max(int(attempt) - _ATTEMPTS_BACK, 1), int(attempt)):
             with suppress(OSError):
-                os.unlink(stale)
-        with suppress(FileNotFoundError):
-            os.unlink(name)
-        return name
+                for turn in count():
+                    os.unlink(f"{start}{earlier_attempt}-{len(self._seen)}-{turn}")
+        turn = 0
+        while True:
+            name = f"{start}{attempt}-{len(self._seen)}-{turn}"
+            try:
+                made = make(name)
+            except FileExistsError:
+                self._rivals.append(name)
+                turn += 1
+            else:
+                self._pending[path] = name
+                return made
 
     def _sync_folders(self) -> None:
         folders = {os.path.dirname(path) for path in (*self._pending, *self._new_folders)}

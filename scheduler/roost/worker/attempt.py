@@ -65,6 +65,8 @@ class Attempt:
         #: How the program ended, and what the head is told, which differ while output is kept.
         self._outcome = record.value(lines, "outcome", Outcome)
         self.report = record.value(lines, "report", Outcome)
+        #: The report, from when staged files may have been removed. They cannot be delivered again.
+        self._unstaged = record.value(lines, "unstaged", Outcome)
         usage, breach = record.value(lines, "usage", Usage), record.value(lines, "breach", Outcome)
         self.meter = Meter(
             self.allotment, launch.max_processes(node, order.spec), usage, breach, order.spec.cpu_time
@@ -273,8 +275,9 @@ class Attempt:
         files = self.order.spec.files
         if files.discarded and (outcome.kind, outcome.exit_code) == ("exited", 0):
             await self._tidy(Staging.discard)
-        report = outcome if failure or self.forgotten else await self._deliver(outcome)
+        report = self._unstaged or (outcome if failure or self.forgotten else await self._deliver(outcome))
         if (files.staged_in or files.staged_out) and report.kind != "undelivered":
+            self._record.note("unstaged", report)
             await self._tidy(Staging.unstage)
         self._credentials.remove(self.allotment.volume)
         await self._node.scratch.release(self.order.attempt)

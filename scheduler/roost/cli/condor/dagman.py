@@ -239,8 +239,10 @@ class Conductor:
         _write(self._recipe.rescue_file, documents.rescue(self._progress), sync=True)
 
     def _flush(self) -> None:
-        self._out.write(self._progress.take_text())
-        self._out.flush()
+        """A full disk costs some of the account, and not the DAG."""
+        with suppress(OSError):
+            self._out.write(self._progress.take_text())
+            self._out.flush()
 
 
 def _write(path: str, lines: Iterable[str], *, sync: bool = False) -> None:
@@ -263,10 +265,11 @@ def _give_up(error: Exception) -> NoReturn:
     """The job's exit policy then holds it, or starts it again, so that no progress is lost."""
     if isinstance(error, Unreachable):
         _end_by(signal.SIGTERM)
-    if isinstance(error, OSError | RoostError):
-        print(f"ERROR: {printable(_describe(error))}", file=sys.stderr, flush=True)
-    else:
-        traceback.print_exception(error)
+    with suppress(OSError):  # A full disk may be the very fault.
+        if isinstance(error, OSError | RoostError):
+            print(f"ERROR: {printable(_describe(error))}", file=sys.stderr, flush=True)
+        else:
+            traceback.print_exception(error)
     _end_by(signal.SIGUSR2)
 
 
