@@ -101,3 +101,8 @@ def test_any_text_parses_or_is_a_syntax_error():
 def test_importing_loads_no_functions():
     code = "import sys, roost.classad; print({'regex', 'roost.classad.functions'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_early_year_is_printed_as_it_is_read():
+    text = 'absTime("0424-05-12T00:00:00+01:00")'
+    assert unparse(parse(text)) == text

@@ -3,6 +3,7 @@
 import htcondor2
 import pytest
 
+from roost.dialects.htcondor.evaluation import integer
 from roost.dialects.htcondor.submit import translate
 from roost.model.errors import InputError
 
@@ -109,6 +110,8 @@ MISTAKES = [
     ("queue v in (a) b", 2, "nothing may follow"),
     ("queue v in [::0] (a)", 2, "must be at least 1"),
     ("queue v from /bin/false |", 2, "failed with status 1"),
+    ("queue v from $(Cluster)", 2, "named after a job's id"),
+    ("include command : echo $(Cluster)", 2, "named after a job's id"),
     ("queue v from /dev/zero", 2, "limited to"),
     ("arguments = $INT(Process)\nqueue 2000000", 3, "may differ"),
     ("a = $(b)\nb = $(a)\narguments = $(a)\nqueue", 4, "circle"),
@@ -143,3 +146,7 @@ def test_an_item_with_too_few_fields_is_pointed_out(folder):
     folder.write("items", "name,age\nann,1\nbob;2\n")
     (note,) = folder.translate("arguments = $(name) $(age)\nqueue name, age from [1:] items\n").notes
     assert "item 3 has no value for age" in note
+
+
+def test_a_number_may_end_in_any_space():
+    assert integer("2 \x1f") == 2

@@ -59,7 +59,7 @@ def write(value: AbsTime | RelTime) -> str:
         date = calendar(value.seconds + value.offset)
         hours, minutes = divmod(abs(value.offset) // 60, 60)
         zone = f"{'+' if value.offset > 0 else '-'}{hours:02}:{minutes:02}"
-        return (time.strftime("%Y-%m-%dT%H:%M:%S", date) if date else "") + zone
+        return (time.strftime(f"{date.tm_year:04}-%m-%dT%H:%M:%S", date) if date else "") + zone
     days, hours, minutes, seconds = clock_fields(truncate(value.seconds))
     text = f"{seconds + abs(value.seconds) % 1:02g}"
     if days or hours or minutes:

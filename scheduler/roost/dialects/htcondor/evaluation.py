@@ -34,7 +34,7 @@ def number(text: str) -> int | float:
     digits = text.strip().lstrip("+-")
     # Unlike an expression, a plain number may start with zeros.
     if digits.isascii() and digits.isdigit() and len(text) < 19 and text.count("-") + text.count("+") < 2:
-        return int(text)
+        return int(text.strip())
     value = value_of(text)
     if not isinstance(value, int | float) or not math.isfinite(value):
         raise ValueError(f"'{text}' is not a number")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import IO, NamedTuple
 
-from roost.model import limits
+from roost.model import limits, template
 from roost.model.text import decode
 from roost.model.typography import Slips
 from roost.model.units import format_size
@@ -51,7 +51,7 @@ class Host:
         return self._once("", lambda: self._drain(stdin, "stdin"))
 
     def path(self, name: str) -> str:
-        return os.path.join(self.folder, name)
+        return os.path.join(self.folder, _known(name))
 
     def text(self, data: bytes, name: str) -> str:
         """Decodes what was read, and counts it towards the limit that all sources share."""
@@ -87,7 +87,7 @@ class Host:
         import shlex
         import subprocess
 
-        if not (words := shlex.split(command)):
+        if not (words := shlex.split(_known(command))):
             raise ValueError("a command is missing")
         try:
             process = subprocess.Popen(words, cwd=self.folder, env=self.environ, stdout=subprocess.PIPE)
@@ -122,4 +122,10 @@ def is_utf8(text: str) -> bool:
 def utf8(text: str) -> str:
     if not is_utf8(text):
         raise ValueError(f"{text} is not UTF-8 text")
+    return text
+
+
+def _known(text: str) -> str:
+    if template.MARK in text:
+        raise ValueError("a file or command that a submit file reads cannot be named after a job's id")
     return text
