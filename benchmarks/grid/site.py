@@ -34,7 +34,7 @@ def compute_element(
     slots: int = 64,
     users: int = 1,
     has_host_certificate: bool = False,
-    further: Mapping[str, str] = {},
+    further: Mapping[str, object] = {},
 ) -> Iterator[Site]:
     """Only the last of the rules matches. `further` has variables for the pool."""
     taken = {account.pw_uid for account in pwd.getpwall()}

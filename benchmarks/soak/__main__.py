@@ -90,7 +90,7 @@ def _soak(site: Site, makers: list[Callable[[], User | GridUser]], jobs: int) ->
     return samples
 
 
-def _prepare(site: Site, finished: int) -> None:
+def _prepare(site: Site, finished: int, waived: list[str]) -> None:
     roost = partial(subprocess.run, env=os.environ | site.environment, check=True, stdout=subprocess.DEVNULL)
     if finished:
         roost(["roost", "pool", "stop", f"--dir={site.folder}"])
@@ -98,7 +98,7 @@ def _prepare(site: Site, finished: int) -> None:
         roost(["roost", "pool", "start", f"--dir={site.folder}"])
     with Client(site.environment["ROOST_SOCKET"]) as client:
         (node,) = client.nodes()
-    systems.check_isolation(node.machine.waived if node.machine else ())
+    systems.check_isolation(set(node.machine.waived if node.machine else ()) - set(waived))
 
 
 def main() -> None:
@@ -106,9 +106,13 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=500_000)
     parser.add_argument("--finished", type=int, default=0, help="jobs in the history beforehand")
     parser.add_argument("--keep-history", metavar="TIME", help="the pool's roost_keep_history")
+    parser.add_argument(
+        "--waive", nargs="+", default=[], help="isolation mechanisms to do without, for speed"
+    )
     given = parser.parse_args()
     systems.prepare()
-    further = {"roost_keep_history": given.keep_history} if given.keep_history else {}
+    further = {"roost_keep_history": given.keep_history, "roost_waive_isolation": given.waive}
+    further = {name: value for name, value in further.items() if value}
     with ExitStack() as stack:
         work: Path = stack.enter_context(systems.work_folder(0))
         makers: list[Callable[[], User | GridUser]] = []
@@ -118,7 +122,7 @@ def main() -> None:
             stack.callback(subprocess.run, ["userdel", account], check=True)
             makers.append(partial(User, account, work / account, f"{work}/pool/agent.sock", number))
         site = stack.enter_context(compute_element(work, slots=_SLOTS, further=further))
-        _prepare(site, given.finished)
+        _prepare(site, given.finished, given.waive)
         print(f"==> {given.jobs:,} jobs (load average {os.getloadavg()[0]:.1f})", flush=True)
         samples = _soak(site, [*makers, partial(GridUser, site)], given.jobs)
     parts = verdict.tenths(samples)
