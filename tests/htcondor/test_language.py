@@ -112,6 +112,11 @@ MISTAKES = [
     ("queue v from /bin/false |", 2, "failed with status 1"),
     ("queue v from $(Cluster)", 2, "named after a job's id"),
     ("include command : echo $(Cluster)", 2, "named after a job's id"),
+    (
+        "+WantCheckpointSignal = true\nuniverse = parallel\nmachine_count = 2\nqueue",
+        2,
+        "takes no checkpoints",
+    ),
     ("queue v from /dev/zero", 2, "limited to"),
     ("arguments = $INT(Process)\nqueue 2000000", 3, "may differ"),
     ("a = $(b)\nb = $(a)\narguments = $(a)\nqueue", 4, "circle"),

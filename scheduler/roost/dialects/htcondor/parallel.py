@@ -29,10 +29,9 @@ def job(commands: Commands, spec: JobSpec) -> JobSpec:
         raise commands.error(
             "universe", "a parallel job runs in no image; have its script start the container"
         )
-    if spec.checkpointing and commands.text("checkpoint_exit_code"):
-        raise commands.error(
-            "checkpoint_exit_code", "a parallel job takes no checkpoints; use a shared folder"
-        )
+    if spec.checkpointing and spec.checkpointing.exit_code is not None:
+        asked = "my.wantcheckpointsignal" if spec.checkpointing.signal else "checkpoint_exit_code"
+        raise commands.error(asked, "a parallel job takes no checkpoints; use a shared folder")
     if spec.checkpointing:
         commands.note("when_to_transfer_output", "is as ON_EXIT: an evicted parallel job starts afresh")
     policy = commands.known("my.parallelshutdownpolicy").upper() or '"WAIT_FOR_NODE0"'
