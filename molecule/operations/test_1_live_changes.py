@@ -137,7 +137,7 @@ def test_a_removed_worker_cannot_rejoin(desk):
     worker.check_output(
         "tar -cf /root/all.tar -C / etc/roost opt/roost $(cd /; echo etc/systemd/system/roost-*)"
     )
-    assert "is the head" in desk.play("remove", target=HEAD, fails=True)
+    assert f"The site needs {HEAD}" in desk.play("remove", target=HEAD, fails=True)
     desk.play("remove", target=W3)
     assert not worker.file("/etc/roost").exists
     desk.play("remove", target=W3)

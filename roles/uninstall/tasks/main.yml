@@ -7,10 +7,10 @@
     paths: /etc/systemd/system
     patterns: &units
       [roost-jobs.service, roost-worker.service, roost-ce.service, roost-portal.service, roost-agent.service, roost-head.service,
-       roost-database.service]
+       roost-database.service, roost-jobs.service]
   register: __roost_units
 
-# Jobs go first, so that the worker clears up after them.
+# Jobs go first, so that the worker clears up after them. It restarts to do so, and their unit with it.
 - name: Stop them
   ansible.builtin.systemd_service:
     name: "{{ item }}"
