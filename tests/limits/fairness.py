@@ -157,7 +157,7 @@ def _all_of_the_users(verb):
 
 
 _MANY = "hold = true\narguments = $(Process)\nqueue 100000"
-_SEPARATE = "+N = $(Process)\nrequirements = N < 0 || CurrentTime < 0\nqueue 100000"
+_SEPARATE = "priority = $(Process)\ndeferral_time = 4000000000\nqueue 100000"
 
 LOADS = {
     "nothing": lambda _: nullcontext(),

@@ -78,6 +78,8 @@ class Client:
         """The jobs are on the head's disk when this returns. Repeating a recent token repeats only the answer."""
         from roost.transfer.routing import route
 
+        for array in arrays[:1]:  # The head checks them all, but only once it has been sent them.
+            limits.check_job_size(len(encode(array.spec)))
         request = calls.Submit(route(arrays, self.host.sharing), token or os.urandom(12).hex(), id, trial)
         return self.call(request, calls.Submitted, patient=patient)
 

@@ -113,7 +113,7 @@ def _answers_within(channel: frames.Channel, seconds: float) -> bool:
     return bool(poll.poll(1000 * max(seconds, 0)))
 
 
-def encode(message: calls.Message) -> bytes:
+def encode(message: object) -> bytes:
     try:
         return frames.encode(message)
     except UnicodeEncodeError as error:

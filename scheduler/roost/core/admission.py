@@ -19,7 +19,6 @@ from roost.model.files import Route
 from roost.model.job import Caller, Hold, HoldCode, Jobs, State, Submission
 from roost.model.requirements import for_matching
 from roost.model.spec import NAME, Chunk, JobArray, JobSpec
-from roost.model.units import format_size
 from roost.policy.demand import expression
 from roost.policy.rules import Rules
 
@@ -175,7 +174,7 @@ def _name(name: str, what: str) -> str:
 
 def check_array(array: JobArray) -> None:
     spec, rows = array.spec, array.rows
-    _check_size(size := len(msgspec.msgpack.encode(spec)))
+    limits.check_job_size(size := len(msgspec.msgpack.encode(spec)))
     width = len(rows[0]) if rows else 0
     if rows and (len(rows) != array.count or any(len(row) != width for row in rows)):
         raise RoostError("an array needs one row for each job, all of one length")
@@ -194,7 +193,7 @@ def check_array(array: JobArray) -> None:
             f"a job may take {limits.MACHINE_VALUES} values from its machine, in {limits.MACHINE_VALUE_USES:,} places"
         )
     widest = max((len(value) for row in rows for value in row), default=0)
-    _check_size(size + widest * len(names))
+    limits.check_job_size(size + widest * len(names))
     if spec.container:
         containers.check(spec)
     if not (spec.executable or spec.container) or not spec.folder.startswith(("/", template.MARK)):
@@ -222,13 +221,6 @@ def check_array(array: JobArray) -> None:
         raise RoostError("a test job runs at once")
     if spec.test_node and (array.count > 1 or spec.hold or spec.route.needs or not spec.walltime):
         raise RoostError("a test job runs at once and alone, has a walltime, and needs no shared path")
-
-
-def _check_size(size: int) -> None:
-    if size > limits.JOB_BYTES:
-        raise RoostError(
-            f"a job, with its script and environment, is limited to {format_size(limits.JOB_BYTES)}"
-        )
 
 
 def _texts(spec: JobSpec) -> list[str]:

@@ -1,6 +1,7 @@
 """The sizes past which input is refused. docs/limits.md lists them."""
 
-from roost.model.units import MIB
+from roost.model.errors import RoostError
+from roost.model.units import MIB, format_size
 
 JOBS_PER_SUBMISSION = 10_000_000
 DISTINCT_JOBS_PER_SUBMISSION = 200_000
@@ -41,3 +42,8 @@ GRAPH_LINK_ENDS = 10_000_000
 GRAPH_DEPTH = 20
 #: Values that a job takes from its machine: how many, in how many places, and the characters of each.
 MACHINE_VALUES, MACHINE_VALUE_USES, MACHINE_VALUE_CHARACTERS = 32, 1000, 4096
+
+
+def check_job_size(size: int) -> None:
+    if size > JOB_BYTES:
+        raise RoostError(f"a job, with its script and environment, is limited to {format_size(JOB_BYTES)}")
