@@ -103,8 +103,8 @@ async def serve(
 
 
 def watch_closely(stream: Stream) -> None:
-    """Notice within five seconds that the host at the other end is gone. The kernel's probes wake no process."""
-    _keep_alive(stream, {socket.TCP_KEEPIDLE: 2, socket.TCP_KEEPINTVL: 1, socket.TCP_USER_TIMEOUT: 5000})
+    """Notice in about four seconds that the host at the other end is gone. The kernel's probes wake no process."""
+    _keep_alive(stream, {socket.TCP_KEEPIDLE: 1, socket.TCP_KEEPINTVL: 1, socket.TCP_USER_TIMEOUT: 3500})
 
 
 def _keep_alive(stream: Stream, probes: Mapping[int, int] = _WITHIN_TWO_MINUTES) -> None:
