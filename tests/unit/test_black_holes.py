@@ -135,6 +135,13 @@ def test_nor_do_jobs_that_often_fail(seed):
     assert (farm.drained, farm.runs.total(), len(farm.finished)) == (set(), 150, 150)
 
 
+def test_nor_does_one_job_that_keeps_failing_while_its_like_run_elsewhere():
+    farm = Farm(lambda _, job: (1, FAILURE) if job.index == 2 else (36000, SUCCESS), cpus=1)
+    farm.submit(3, on_exit=ExitPolicy(retries=6))
+    farm.run(60)
+    assert (farm.drained, farm.states) == (set(), {State.FAILED: 1})
+
+
 def test_a_node_that_met_a_run_of_bad_jobs_is_cleared_when_they_fail_elsewhere():
     def behave(_, job):
         return (1, FAILURE) if 2 <= job.index < 22 else (100, SUCCESS)

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from roost.core.kinship import Kin
 from roost.model.job import AttemptId, JobId, Jobs, State
 from roost.model.node import Pause, Scope
@@ -215,7 +217,8 @@ class BlackHoles:
             if kin.is_unlikely(run) and kin.thrives(succeeded_since=began[kin], started_by=started_by)
         }
         only_here = [one for one in case.failures if len(one.kin.failing) == 1]
-        telling = {one.attempt for one in case.failures if one.kin in thriving}
+        # One job's retries say no more than its first failure.
+        telling = {replace(one.attempt, number=0) for one in case.failures if one.kin in thriving}
         telling.update(one.attempt for one in only_here if _is_admitted(one.outcome))
         return (
             len(telling) >= self._scheduler.settings.black_hole_jobs

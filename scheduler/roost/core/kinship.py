@@ -57,7 +57,7 @@ class Kin:
 
 
 class Kinship:
-    """The jobs of one submission are kin, and so are lone jobs with one owner, command and script."""
+    """Kin have one owner, command and script, and are all lone jobs or all of one submission."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -65,9 +65,8 @@ class Kinship:
 
     def of(self, jobs: Jobs) -> Kin:
         entry = self._ledger.entries[jobs.submission]
-        key, spec = jobs.submission, entry.submission.arrays[0].spec
-        if entry.firsts[-1] == 1:
-            key = hash((entry.submission.owner, spec.executable, spec.script, *spec.arguments))
+        spec, family = entry.submission.arrays[jobs.array].spec, jobs.submission * (entry.firsts[-1] > 1)
+        key = hash((family, entry.submission.owner, spec.executable, spec.script, *spec.arguments))
         if kin := self._known.get(key):
             self._known.move_to_end(key)
         else:
