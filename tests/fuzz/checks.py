@@ -83,7 +83,7 @@ def however_saved(read, data):
             return None, re.sub(r"column \d+", "", str(error))
 
     found = outcome(data)
-    if not re.search(b"[\r\0]|\xef\xbb\xbf", data):
+    if not re.search(b"[\r\0]|\xef\xbb\xbf|^[\xfe\xff]", data):
         windows = outcome(b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"))
         require(windows == found, "a copy with a byte order mark and CRLF has another result")
     return found[0]

@@ -104,7 +104,9 @@ def _routed(arrays):
 def dag(data):
     def read(content):
         Path("a.dag").write_bytes(content)
-        with located():
+        with located(
+            r"[^\n]*(:[0-9]+: |: a DAG.* limited to |: files include or splice )"
+        ):  # Those are of no one line.
             found = Dag(["a.dag"], Options(), os.getcwd(), _ENVIRON)
             return found.graph, found.job(found.describe([])), found.notes
 
