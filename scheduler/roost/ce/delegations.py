@@ -28,13 +28,13 @@ from roost.ce.identity.authenticator import Authenticator
 from roost.ce.identity.caller import Caller
 from roost.ce.mapping.bans import Bans, describe
 from roost.ce.mapping.mapper import origin_of
-from roost.ce.sessions import sync_file
 from roost.ce.store import Store
 from roost.ce.turns import Turns
 from roost.config.mapping import Ban
 from roost.isolation.linux import sync_folder
 from roost.model.errors import RoostError
 from roost.model.grid import GridOrigin
+from roost.store.database import sync_file
 from roost.web.errors import Refused
 
 log = logging.getLogger(__name__)

@@ -14,6 +14,7 @@ from pathlib import Path
 from roost.isolation.linux import sync_folder
 from roost.model.activity import Item
 from roost.model.confined import confined
+from roost.store.database import sync_file
 from roost.web.errors import Refused
 
 #: With more files than this, one sync of the file system is quicker than one of each.
@@ -104,14 +105,6 @@ def sync_tree(folder: Path) -> None:
     for path in paths:
         sync_file(path)
     return None
-
-
-def sync_file(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def remove_tree(folder: Path) -> None:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from roost.ce.records import Records
-from roost.ce.sessions import Sessions, sync_file
+from roost.ce.sessions import Sessions
 from roost.config.settings import CeSettings
 from roost.isolation.linux import sync_folder
 from roost.model.activity import Activity, Awaited, Phase
 from roost.model.confined import confined, parents
 from roost.model.units import MIB, format_size
+from roost.store.database import sync_file
 from roost.transfer import checksums
 from roost.web.errors import Refused
 

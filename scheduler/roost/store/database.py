@@ -207,12 +207,12 @@ def _draft(path: Path) -> Path:
 
 
 def _put_in_place(draft: Path, path: Path) -> None:
-    _sync(draft)
+    sync_file(draft)
     draft.rename(path)
-    _sync(path.parent)
+    sync_file(path.parent)
 
 
-def _sync(path: Path) -> None:
+def sync_file(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
