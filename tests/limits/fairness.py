@@ -158,6 +158,7 @@ def _all_of_the_users(verb):
 
 _MANY = "hold = true\narguments = $(Process)\nqueue 100000"
 _SEPARATE = "priority = $(Process)\ndeferral_time = 4000000000\nqueue 100000"
+_VOLATILE = "+N = $(Process)\nrequirements = N < 0 || CurrentTime < 0\nqueue 100000"
 
 LOADS = {
     "nothing": lambda _: nullcontext(),
@@ -185,12 +186,14 @@ LOADS = {
         )
         for door in ("head", "agent")
     },
+    "100,000 requirements that read the time": queued(_VOLATILE),
     "a waiting job of 1,000 chunks": many_chunks,
     "one submission of 100,000 separate jobs": once(
         lambda _: calls.Submit([JobArray(job(hold=True, arguments=(str(n),))) for n in range(100_000)], "")
     ),
     "holding 100,000 separate jobs": queued(_SEPARATE, _all_of_the_users("hold")),
     "cancelling 100,000 separate jobs": queued(_SEPARATE, _all_of_the_users("cancel")),
+    "cancelling 100,000 jobs whose requirements differ": queued(_VOLATILE, _all_of_the_users("cancel")),
 }
 
 

@@ -64,6 +64,8 @@ class Scheduler:
         self.sick: dict[str, str] = {}
         self.black_holes = BlackHoles(self)
         self._unconsidered = 0.0
+        #: Whether all that `place` has left to do is to go on through shapes that are unlikely to start.
+        self.is_retrying = False
         self.calendar.made = saved.reservations
         self.board.book(saved.reservations | self.calendar.planned())
         for name, machine in saved.machines.items():
@@ -181,7 +183,10 @@ class Scheduler:
         for jobs, node in self.moves.lanes.startable(self.settings.max_local_jobs, self.board.gates):
             self.attempts.start(jobs, node, Chunk(), now)
         is_cut_short = Round(self.board, self.attempts, now, most).run()
-        return self.dependencies.advance(now) or is_cut_short or holdback.is_behind(self.moves, now)
+        is_busy = self.dependencies.advance(now) or is_cut_short or holdback.is_behind(self.moves, now)
+        shapes = self.board.shapes
+        self.is_retrying = not is_busy and (shapes.starting.has_run_out or shapes.preempting.has_run_out)
+        return is_busy or self.is_retrying
 
     def next_wake(self, now: float) -> float | None:
         """When `place` next has something to do if no event comes first."""

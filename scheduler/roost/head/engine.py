@@ -43,7 +43,8 @@ _TICK_SECONDS = 1.0
 _ON_NODE = (State.RUNNING, State.SUSPENDED, State.STOPPING)
 #: How long changes go on before they are committed.
 _TURN_SECONDS = 0.01
-_POLICY_SHARE = 0.25
+#: Periodic policies, and the retrying of shapes, rest for so many times as long as they work.
+_REST = 3
 #: The subject for those who watch for any event. No submission has this id.
 EVERY_JOB = 0
 
@@ -97,6 +98,7 @@ class Engine:
         self._reader = ThreadPoolExecutor(1, "query")
         self._work, self._policy_due = asyncio.Event(), asyncio.Event()
         self._next_commit = asyncio.Event()
+        self._retry: asyncio.TimerHandle | None = None
         #: By submission, or by submit host for its job logs: those waiting to hear of a change.
         self._watchers: dict[int | str, set[asyncio.Future[None]]] = {}
 
@@ -219,7 +221,7 @@ class Engine:
             began, now = time.monotonic(), self.clock.now()
             try:
                 if self.scheduler.place(now, _STARTS_PER_COMMIT):
-                    self.wake()
+                    self._go_on(time.monotonic() - began)
             except Exception as error:
                 self._recover(error, now, is_placing=True)
                 await asyncio.sleep(0)
@@ -255,6 +257,14 @@ class Engine:
                 self._policy_due.set()
             self._announce(changes)
 
+    def _go_on(self, worked: float) -> None:
+        if self._retry:
+            self._retry.cancel()
+        if self.scheduler.is_retrying:
+            self._retry = asyncio.get_running_loop().call_later(worked * _REST, self.wake)
+        else:
+            self.wake()
+
     async def keep_time(self) -> NoReturn:
         """Leases run on ticks, so time in which this process did not run does not count."""
         while True:
@@ -282,7 +292,7 @@ class Engine:
                 except Exception as error:
                     self._recover(error, now, is_placing=False)
             self.wake()
-            await asyncio.sleep((time.monotonic() - began) * (1 / _POLICY_SHARE - 1))
+            await asyncio.sleep((time.monotonic() - began) * _REST)
 
     def _move_times(self, step: float) -> None:
         log.warning("the clock has jumped by %+.0f seconds, and the queue's times move with it", step)

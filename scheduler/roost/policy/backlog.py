@@ -1,6 +1,6 @@
 """The waiting jobs, and which of them comes first among any set of shapes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 
 from roost.model.job import Jobs
@@ -11,6 +11,9 @@ from roost.policy.quotas import Quota
 from roost.policy.rules import Rules
 from roost.policy.shapes import Shapes
 from roost.policy.shares import Account, Shares
+
+#: Is given a user and a mask of their shapes, and returns those of them that count.
+Narrow = Callable[[str, int], int]
 
 
 def lines_of(party: Party) -> Lines:
@@ -107,6 +110,7 @@ class Backlog:
         unclaimed: bool = False,
         within: Account | None = None,
         despite: Quota | None = None,
+        narrow: Narrow | None = None,
     ) -> Line | None:
         """By the queues' priority, then fair share, then the user's own order. Quotas must have room.
 
@@ -117,22 +121,26 @@ class Backlog:
         self._shares.sort()
         within = within or self._shares.root
         if len(self._tiers) < 2:
-            return self._first(within, mask, unclaimed, despite)
+            return self._first(within, mask, unclaimed, despite, narrow)
         for tier in self._tiers:
             part = mask & sum([self._shapes.tagged("queue", name) for name in tier])
-            if part and (line := self._first(within, part, unclaimed, despite)):
+            if part and (line := self._first(within, part, unclaimed, despite, narrow)):
                 return line
         return None
 
-    def _first(self, account: Account, mask: int, unclaimed: bool, despite: Quota | None) -> Line | None:
+    def _first(
+        self, account: Account, mask: int, unclaimed: bool, despite: Quota | None, narrow: Narrow | None
+    ) -> Line | None:
         for quota in account.quotas:
             if quota is not despite and (blocked := quota.blocked(self._shapes)):
                 mask &= ~blocked
         if lines := account.lines:
             mask &= lines.mask ^ lines.covered if unclaimed else lines.mask
+            if narrow:
+                mask = narrow(account.user, mask)
             return lines.first(mask) if mask and account.user not in self._paused_owners else None
         for _, _, _, child in account.order if mask else ():
-            if child.startable & mask and (line := self._first(child, mask, unclaimed, despite)):
+            if child.startable & mask and (line := self._first(child, mask, unclaimed, despite, narrow)):
                 return line
         return None
 

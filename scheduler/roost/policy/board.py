@@ -196,6 +196,8 @@ class Board:
             return
         if not tenant.jobs.kept:
             tenant.party.charge(tenant.grant, tenant.licences, sign)
+            if sign < 0 and tenant.party.limits_memory:
+                self.shapes.quota_freed()
         if tenant.holds.cpus and not tenant.jobs.yielded:
             self.shares.charge(tenant.party.account, tenant.grant, sign, None if tenant.waits else now)
         else:

@@ -162,6 +162,8 @@ class Claims:
         line.claims += sign
         lines_of(line.party).recount(line)
         line.party.charge(claim.grant, line.shape.demand.licences, sign)
+        if sign < 0 and line.party.limits_memory:
+            self._shapes.quota_freed()
         self._shares.charge(line.party.account, claim.grant, sign, None)
         if not claim.evicting and not claim.members:
             self.draining += sign

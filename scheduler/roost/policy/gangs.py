@@ -21,6 +21,8 @@ from roost.policy.search import kinds_for
 _Level = tuple[float, int]
 #: How many more nodes than it has chunks a small gang tries, before it tries them all.
 _SPARE = 4
+#: With more different gangs than this, `might_fit` does not go through them one by one.
+_MOST_SIFTED = 1000
 _due = attrgetter("due")
 
 
@@ -50,7 +52,7 @@ def might_fit(board: Board, now: float) -> int:
 
     mask = shapes.gangs & shapes.matched
     mask &= ~shapes.scales["cpus"].above(sum(key[0] * n for key, n in census.items()))
-    for bit in bits(mask):
+    for bit in bits(mask) if mask.bit_count() <= _MOST_SIFTED else ():
         layout = shapes.layouts[bit]
         is_apart = layout.placement.arrangement == "scatter"
         if places(layout.least_cpus, is_apart, layout.demand.walltime) < layout.count:
@@ -58,16 +60,22 @@ def might_fit(board: Board, now: float) -> int:
     return mask
 
 
-def startable(board: Board, line: Line, now: float) -> Plan | None:
-    """Where the line's next job can start now: on the nodes that are kept for it, or on any."""
-    layout, demand = layout_of(line), line.shape.demand
+def on_own_nodes(board: Board, line: Line, now: float) -> Plan | None:
+    """If the nodes that are kept for the line's next job are ready."""
     own = next(iter(board.claims.of(line)), None)
     if own and all(fits(one.need, usable(one.node, line, now)) for one in own.members):
-        plan: Plan | None = {one.node: one.lot for one in own.members if one.lot}
-        if plan and all(layout.accepts(lot, node, now) for node, lot in plan.items()):
+        plan = {one.node: one.lot for one in own.members if one.lot}
+        if plan and all(layout_of(line).accepts(lot, node, now) for node, lot in plan.items()):
             return plan
-    kinds = kinds_for(board, line.shape, now)
-    plan = None
+    return None
+
+
+def startable(board: Board, line: Line, now: float) -> Plan | None:
+    """Where the line's next job can start now: on the nodes that are kept for it, or on any."""
+    if plan := on_own_nodes(board, line, now):
+        return plan
+    layout, demand = layout_of(line), line.shape.demand
+    own, kinds = next(iter(board.claims.of(line)), None), kinds_for(board, line.shape, now)
     if not demand.rank and sum(len(kind.open) for kind in kinds) > 4 * (layout.count + _SPARE):
         plan = _among(
             list(dict.fromkeys(node for kind in kinds for node in _likely(kind, layout))), line, now

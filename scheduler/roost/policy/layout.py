@@ -1,7 +1,8 @@
 """Lays the chunks of a parallel or exclusive job, a gang for short, out on nodes that have given room."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -9,11 +10,13 @@ from roost.model.parallel import Portion, total
 from roost.model.requirements import conjunction
 from roost.model.spec import Chunk
 from roost.policy.demand import Demand
-from roost.policy.fleet import Kind, Node, Room, fits
+from roost.policy.fleet import Kind, Node, Room, fits, minus
 from roost.policy.matching import Matcher
 
 #: How many other orders of the kinds of chunk are tried when the first leaves one without room.
 _RETRIES = 3
+#: To try a chunk on a node takes about as long as so many steps of an expression.
+_STEPS_PER_LOOK = 4
 
 #: In order of preference.
 Rooms = dict[Node, Room]
@@ -72,6 +75,11 @@ class Layout:
         }
         self.parts = [self.matchers[one] for one in singles]
         self._order = sorted(range(len(singles)), key=lambda at: _choosiness(self.chunks[at]), reverse=True)
+        #: Is told how many steps each arrangement took, and the time.
+        self.on_steps: Callable[[int, float], None] | None = None
+        #: How many chunks it has tried on nodes, since that was last set to zero.
+        self.looks = 0
+        self._least: dict[Kind | None, Room] = {}
 
     def suits(self, kind: Kind, now: float) -> bool:
         """Whether a node of the kind could hold one of the chunks."""
@@ -90,6 +98,13 @@ class Layout:
 
     def arrange(self, rooms: Rooms, now: float) -> Plan | None:
         """The nodes are of kinds that it `suits`. Chunks that may share a host go on one if they can."""
+        before = self.looks
+        plan = self._arrange(rooms, now)
+        if self.on_steps:
+            self.on_steps((self.looks - before) * _STEPS_PER_LOOK, now)
+        return plan
+
+    def _arrange(self, rooms: Rooms, now: float) -> Plan | None:
         placement, cpus = self.placement, self.demand.request.cpus
         rooms = {
             node: room
@@ -117,35 +132,52 @@ class Layout:
             if plan or stuck == order[0] or len(rooms) == 1:
                 return plan
             if not attempt:  # Each kind of chunk is to begin with the nodes that the others cannot use.
-                rooms = dict(sorted(rooms.items(), key=self._contention))
+                contention = cache(self._contention)
+                rooms = dict(sorted(rooms.items(), key=lambda item: contention(item[0].kind, item[1])))
             order = [stuck, *(at for at in order if at != stuck)]
         return None
 
-    def _contention(self, item: tuple[Node, Room]) -> int:
-        node, room = item
-        assert node.kind
-        return sum(fits(need, room) for part in self.matchers.values() for _, need in part.offers(node.kind))
+    def _contention(self, kind: Kind | None, room: Room) -> int:
+        self.looks += len(self.matchers)
+        return sum(fits(need, room) for need in self._needs(kind))
+
+    def _needs(self, kind: Kind | None) -> list[Room]:
+        assert kind
+        return [need for part in self.matchers.values() for _, need in part.offers(kind)]
+
+    def _is_spent(self, node: Node, room: Room) -> bool:
+        """Whether that much room is too little for any of the chunks."""
+        if node.kind not in self._least:
+            self._least[node.kind] = tuple(map(min, zip(*self._needs(node.kind), strict=True)))
+        return not fits(self._least[node.kind], room)
 
     def _greedy(self, order: list[int], rooms: Rooms, now: float) -> tuple[Plan | None, int]:
         """A plan, or else the position of the chunks for which no room was left."""
         plan: Plan = {}
         apart = self.placement.arrangement == "scatter"
         named = {node.name.lower(): node for node in rooms} if self.chunks[order[0]].host else {}
+        unspent = dict(rooms)
         for at in order:
             chunk, part = self.chunks[at], self.parts[at]
-            nodes: Iterable[Node] = filter(None, [named.get(chunk.host)]) if chunk.host else rooms
-            left = chunk.count
+            nodes: Iterable[Node] = filter(None, [named.get(chunk.host)]) if chunk.host else unspent
+            left, spent = chunk.count, []
             for node in nodes:
+                self.looks += 1
                 lot, room = plan.get(node), rooms[node]
-                if lot and (apart or room[0] - lot.need[0] < chunk.cpus):
+                if lot and apart:
+                    spent.append(node)
                     continue
                 lot = lot or Lot((0,) * len(room))
                 if many := self._add(lot, at, part, node, room, 1 if apart else left, now):
                     plan[node], left = lot, left - many
                     if not left:
                         break
+                elif self._is_spent(node, minus(room, lot.need)):
+                    spent.append(node)
             if left:
                 return None, at
+            for node in spent:
+                unspent.pop(node, None)
         return plan, -1
 
     def _add(self, lot: Lot, at: int, part: Matcher, node: Node, room: Room, most: int, now: float) -> int:

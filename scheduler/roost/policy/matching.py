@@ -112,12 +112,26 @@ def booking_against(demand: Demand, kind: Kind, when: float) -> str:
 class Matcher:
     """Remembers its verdict on each kind of node, unless the expressions look at what changes."""
 
-    __slots__ = ("_offers", "_ranks", "_welcomes", "demand", "named", "on_steps", "volatile")
+    __slots__ = (
+        "_latest",
+        "_offers",
+        "_ranks",
+        "_welcomes",
+        "demand",
+        "looks",
+        "named",
+        "on_steps",
+        "volatile",
+    )
 
     def __init__(self, demand: Demand) -> None:
         self.demand = demand
         #: Is told how many steps each verdict took, and the time.
         self.on_steps: Callable[[int, float], None] | None = None
+        #: How many nodes it has judged, since that was last set to zero.
+        self.looks = 0
+        #: If it is volatile: a kind, room and time, and its verdict on such nodes as it cannot tell apart.
+        self._latest: tuple[tuple[Kind, Room, float], float | None] | None = None
         own = dict(demand.attributes)
         names = names_used((demand.requirements, demand.rank), own)
         self.volatile = names is None or not CHANGING.isdisjoint(names)
@@ -176,11 +190,18 @@ class Matcher:
         assert kind
         if not demand.requirements and not demand.rank:
             return 0.0
-        if self.volatile:
-            return self._evaluate(kind, _ad(kind, node.name, room, **_idleness(node, now)), now)
         by_name = self.named is None or (self.named and node.name.lower() in self.named)
+        if self.volatile:
+            self.looks += 1
+            is_plain = not (by_name or node.desktop)
+            if is_plain and self._latest and self._latest[0] == (kind, room, now):
+                return self._latest[1]
+            verdict = self._evaluate(kind, _ad(kind, node.name, room, **_idleness(node, now)), now)
+            self._latest = ((kind, room, now), verdict) if is_plain else None
+            return verdict
         key = (kind, node.name) if by_name else kind
         if key not in self._ranks:
+            self.looks += 1
             slot = _ad(kind, node.name, room) if by_name else _nameless(kind)
             self._ranks[key] = self._evaluate(kind, slot, now)
         return self._ranks[key]

@@ -6,12 +6,14 @@ from roost.model.job import Jobs, State
 from roost.model.parallel import Portion
 from roost.model.spec import Chunk
 from roost.policy import gangs, preemption, search
+from roost.policy.backlog import Narrow
 from roost.policy.board import Board
 from roost.policy.claims import Claim, opening
 from roost.policy.fleet import Kind, Node, fits
 from roost.policy.layout import Plan, allocation
 from roost.policy.lines import Line
 from roost.policy.masks import bits
+from roost.policy.patience import Patience
 from roost.policy.shares import Account
 
 
@@ -39,13 +41,17 @@ class Round:
         self._eligible = 0
         #: Shapes that a quota has turned down in this round, and those for which no node could be kept.
         self._refused = self._unclaimable = 0
-        self._has_swept = False
+        #: Whether it has swept the hopeful shapes, and whether nothing has started since.
+        self._has_swept = self._is_swept = False
 
     def run(self) -> bool:
         """Returns whether it stopped at its number of steps. The next round then carries on."""
         board, freed = self._board, self._board.fleet.freed
         unmatched = self._shapes.match(self._now, self._left)
         self._eligible = board.eligible()
+        self._shapes.swept &= self._shapes.hopeful
+        for patience in (self._shapes.starting, self._shapes.keeping, self._shapes.preempting):
+            patience.begin_round(self._shapes.matched)
         board.shares.advance(self._now)
         if self._claims.mask & ~self._eligible or board.gates.paused_owners:
             for claim in [claim for claim in self._claims.all if self._is_held_back(claim.line)]:
@@ -58,10 +64,11 @@ class Round:
             # Small holes are filled first, which leaves the large ones to the jobs that need them. Gateways come last.
             for node in sorted(freed, key=lambda node: (node.forwards_to, node.room[0])):
                 del freed[node]
-                self._fill(node)
+                failures = self._fill(node)
                 if self._left <= 0:
                     freed[node] = None
                     return True
+                self._left -= failures  # Only now, or the next round would begin with the same ones.
             self._fill(None)
             if not freed:
                 break
@@ -72,8 +79,8 @@ class Round:
             not self._eligible >> line.bit & 1 or line.party.account.user in self._board.gates.paused_owners
         )
 
-    def _fill(self, node: Node | None) -> None:
-        """Start jobs in order while any fits this node, or is hopeful of another."""
+    def _fill(self, node: Node | None) -> int:
+        """Start jobs in order while any fits this node, or is hopeful of another. Returns how many shapes failed."""
         shapes, now = self._shapes, self._now
         passed_over = 0
         if node and (node.claims or node.owed):
@@ -84,15 +91,17 @@ class Round:
             if node and here & self._claims.mask and self._start_claimant(node, here):
                 continue
             barred = self._refused | shapes.thrift.resting
-            line = self._backlog.first((here | shapes.hopeful & self._eligible) & ~barred)
+            mask = (here | shapes.hopeful & self._eligible) & ~barred
+            line = self._backlog.first(mask, narrow=shapes.starting.narrow)
             if line is None:
                 # What fits here is held back by something else. It may start when that changes.
                 shapes.hopeful |= fitting
-                return
+                break
             flag = 1 << line.bit
             if line.shape.layout:
                 if not self._offer_to_gang(line):
                     shapes.hopeful ^= flag
+                    _note_failure(shapes.starting, line)
                 continue
             if node and not shapes.hopeful & flag and not line.shape.demand.rank:
                 grant = search.offer_on(node, line, now)
@@ -104,29 +113,31 @@ class Round:
                 self._give_up(line, flag)
             elif not self._gives_way(line, match[0]):
                 self._start(line, *match)
+        return passed_over.bit_count()
 
     def _give_up(self, line: Line, flag: int) -> None:
-        """The line's job fitted nowhere, though the masks showed room.
-
-        Memory that is left to the node to decide may have broken a quota, which has room again without notice.
-        """
-        shapes, board = self._shapes, self._board
+        """The line's job did not fit. That tries no one's patience if a sweep of the masks would have told."""
+        shapes = self._shapes
+        if self._is_swept or flag & (shapes.starting.unsure | ~shapes.hopeful):
+            _note_failure(shapes.starting, line)
         if line.shape.demand.payer:
             self._refused |= flag
-            shapes.hopeful |= flag
-        elif shapes.hopeful & flag:
+        if shapes.hopeful & flag:
             shapes.hopeful ^= flag
             self._left -= 1
-            many = (shapes.hopeful & self._eligible).bit_count()
-            if (
-                not self._has_swept
-                and many > 1
-                and many > sum(len(kind.open) for kind in board.fleet.kinds.values()) // 8
-            ):
-                self._has_swept = (
-                    True  # Going through the nodes is then quicker than going through the shapes.
-                )
-                shapes.hopeful &= search.fitting_anywhere(board, self._now) | shapes.gangs
+            if not self._has_swept:
+                self._sweep()
+        elif line.shape.demand.payer:
+            shapes.hopeful |= flag  # Its quota may allow it a node with less memory for each core.
+
+    def _sweep(self) -> None:
+        """Rule out the hopeful shapes that fit nowhere, if it is quicker to go through the nodes than through them."""
+        shapes, board = self._shapes, self._board
+        many = (shapes.hopeful & self._eligible & ~(shapes.swept & shapes.starting.unsure)).bit_count()
+        if many > 1 and many > sum(len(kind.open) for kind in board.fleet.kinds.values()) // 8:
+            self._has_swept = self._is_swept = True
+            shapes.hopeful &= search.fitting_anywhere(board, self._now) | shapes.gangs
+            shapes.swept = shapes.hopeful
 
     def _start(self, line: Line, node: Node, grant: Chunk) -> None:
         if line.claims:
@@ -135,13 +146,21 @@ class Round:
 
     def _launch(self, line: Line, node: Node, grant: Chunk) -> None:
         self._left -= 1
+        self._note_start(line)
         self._actions.start(self._backlog.next_of(line), node.name, grant, self._now)
+
+    def _note_start(self, line: Line) -> None:
+        self._is_swept = False
+        self._shapes.assure(line.shape)
 
     def _tend_gangs(self) -> None:
         """Nodes have gained room. First come the gangs that have nodes kept for them."""
         board, now = self._board, self._now
         for claim in list(self._claims.gangs):
-            if plan := gangs.startable(board, claim.line, now):
+            find = (
+                gangs.on_own_nodes if self._shapes.thrift.resting >> claim.line.bit & 1 else gangs.startable
+            )
+            if plan := find(board, claim.line, now):
                 self._start_gang(claim.line, plan)
             elif not gangs.improve(board, claim, now):
                 self._claims.drop(claim)
@@ -162,6 +181,7 @@ class Round:
     def _start_gang(self, line: Line, plan: Plan) -> None:
         for claim in self._claims.of(line):
             self._claims.drop(claim)
+        self._note_start(line)
         self._actions.start_gang(self._backlog.next_of(line), *allocation(plan), self._now)
 
     def _keep_for_gang(self, line: Line) -> None:
@@ -171,12 +191,25 @@ class Round:
             self._start_gang(line, plan)
         elif not (claim := gangs.to_wait_for(board, line, now)):
             shapes.stuck |= 1 << line.bit
+            _note_failure(shapes.keeping, line)
             if self._claims.gangs and search.has_prospects(board, line.shape, now):
                 shapes.stuck |= shapes.gangs & board.suited(line.shape.kinds)
         elif line.party.has_room(claim.grant, line.shape.demand.licences):
-            self._claims.add(claim)
+            self._keep(claim)
         else:
-            self._unclaimable |= 1 << line.bit
+            self._keep_none(line)
+
+    def _keep(self, claim: Claim) -> None:
+        self._claims.add(claim)
+        self._shapes.keeping.end_lap(claim.line.party.account.user)
+
+    def _keep_none(self, line: Line) -> None:
+        self._unclaimable |= 1 << line.bit
+        _note_failure(self._shapes.keeping, line)
+
+    def _against(self, flag: int) -> Narrow:
+        """For finding the rivals of that shape, which itself always counts."""
+        return lambda user, mask: self._shapes.keeping.narrow(user, mask & ~flag) | mask & flag
 
     def _honour(self, node: Node) -> None:
         """First the jobs that the node is kept for, then those that were suspended on it."""
@@ -247,14 +280,18 @@ class Round:
                 )
                 while rivals & self._eligible & ~flag:
                     mask = rivals & self._eligible | flag
-                    rival = self._backlog.first(mask, unclaimed=True, within=account, despite=quota)
+                    rival = self._backlog.first(
+                        mask, unclaimed=True, within=account, despite=quota, narrow=self._against(flag)
+                    )
                     if rival is None or rival.bit == line.bit:
                         break
                     if search.has_prospects(self._board, rival.shape, self._now):
                         quota.saving = rival.shape
+                        shapes.keeping.end_lap(rival.party.account.user)
                         self._board.shares.touch(line.party.account)
                         return True
                     rivals ^= 1 << rival.bit
+                    _note_failure(shapes.keeping, rival)
             account = account.parent
         return False
 
@@ -266,11 +303,15 @@ class Round:
             rivals = rivals & ~self._shapes.gangs | self._gang_rivals(kind)
         if not rivals:
             return False
-        rivals &= self._eligible & ~(self._unclaimable | self._refused | self._shapes.thrift.resting)
+        # A gang whose layouts alone put its user in debt would otherwise never be given nodes to wait for.
+        resting = self._shapes.thrift.resting & ~self._shapes.tagged("plain gang")
+        rivals &= self._eligible & ~(self._unclaimable | self._refused | resting)
         if kind.bookings:
             rivals &= ~self._shapes.shut_out(kind, now)
         flag = 1 << line.bit
-        rival = self._backlog.first(rivals | flag, unclaimed=True) if rivals & ~flag else None
+        if not rivals & ~flag:
+            return False
+        rival = self._backlog.first(rivals | flag, unclaimed=True, narrow=self._against(flag))
         if rival is None or rival.bit == line.bit:
             return False
         if rival.shape.layout:
@@ -280,9 +321,9 @@ class Round:
         elif rival.shape.rank(node, kind.whole, now) is not None and (
             claim := search.to_wait_for(board, rival, node, now)
         ):
-            self._claims.add(claim)
+            self._keep(claim)
         else:
-            self._unclaimable |= 1 << rival.bit
+            self._keep_none(rival)
         return True
 
     def _single_rivals(self, kind: Kind) -> int:
@@ -311,24 +352,32 @@ class Round:
             elif node.kind:
                 shapes.may_preempt |= search.fitting(board, node, now) | node.kind.shapes & shapes.gangs
         preempting = self._eligible & sum(shapes.tagged("queue", name) for name in board.preemptors)
-        for bit in bits(preempting & shapes.may_preempt & self._claims.mask):
+        for bit in bits(preempting & shapes.may_preempt & self._claims.mask & ~shapes.thrift.resting):
             for claim in [claim for claim in self._claims.by_bit.get(bit, ()) if not claim.evicting]:
                 if claim in self._claims.all:
                     self._claims.drop(claim)
                     if not self._make_room(claim.line):
                         self._claims.add(claim)
         while self._left > 0 and (
-            line := self._backlog.first(preempting & shapes.may_preempt, unclaimed=True)
+            line := self._backlog.first(
+                preempting & shapes.may_preempt & ~shapes.thrift.resting,
+                unclaimed=True,
+                narrow=shapes.preempting.narrow,
+            )
         ):
             if line.shape.layout:
                 if not self._offer_to_gang(line) and (
                     line.claims or not (self._saves_up(line) or self._make_room(line))
                 ):
-                    shapes.may_preempt &= ~(1 << line.bit)
+                    self._preempt_none(line)
             elif match := search.best(board, line.shape, line.party, now):
                 self._start_in_turn(line, *match)
             elif not self._saves_up(line) and not self._make_room(line):
-                shapes.may_preempt &= ~(1 << line.bit)
+                self._preempt_none(line)
+
+    def _preempt_none(self, line: Line) -> None:
+        self._shapes.may_preempt &= ~(1 << line.bit)
+        _note_failure(self._shapes.preempting, line)
 
     def _start_in_turn(self, line: Line, node: Node, grant: Chunk) -> None:
         """The right to preempt gives a job no lead where there is room."""
@@ -351,6 +400,7 @@ class Round:
         for plan in found[1]:
             self._clear(plan, f"preempted by a job of queue {line.party.queue_name}")
         self._claims.add(found[0])
+        self._shapes.preempting.end_lap(line.party.account.user)
         self._left -= 1
         return True
 
@@ -364,3 +414,7 @@ class Round:
             if tenant.jobs.state is not State.STOPPING and tenant.jobs.on_node:  # A gang is met on each host.
                 self._actions.evict(tenant.jobs, reason, now, tenant.party.queue.grace)
         self._board.fleet.freed[node] = None
+
+
+def _note_failure(patience: Patience, line: Line) -> None:
+    patience.note_failure(line.party.account.user, 1 << line.bit, line.shape.take_weight())

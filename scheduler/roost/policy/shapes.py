@@ -1,10 +1,9 @@
 """The different demands of the waiting jobs. Each has a bit, so that a set of them is a mask."""
 
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from functools import partial
 from heapq import heappop, heappush
-from itertools import islice
 from math import inf
 
 from roost.model.figures import Counts
@@ -14,11 +13,14 @@ from roost.policy.fleet import GPU, Fleet, Kind, Room, extras_of
 from roost.policy.layout import Layout
 from roost.policy.masks import Scale
 from roost.policy.matching import NOTICE, Matcher
+from roost.policy.patience import Patience
 from roost.policy.thrift import FREE_STEPS, Thrift
 
 #: What the names of licences start with among measures.
 LICENCE = "licence "
 _EXTRA = "extra "
+#: To judge so many nodes counts as one more try.
+_LOOKS_PER_TRY = 8
 
 
 def load(grant: Chunk, licences: Counts) -> dict[str, int]:
@@ -50,6 +52,15 @@ class Shape(Matcher):
     def suits(self, kind: Kind, now: float) -> bool:
         return self.layout.suits(kind, now) if self.layout else super().suits(kind, now)
 
+    def take_weight(self) -> int:
+        """How many tries the work on it since the last call counts as."""
+        looks = 0
+        for matcher in self.matchers:
+            looks, matcher.looks = looks + matcher.looks, 0
+        if self.layout:
+            looks, self.layout.looks = looks + self.layout.looks // _LOOKS_PER_TRY, 0
+        return 1 + looks // _LOOKS_PER_TRY
+
 
 class Shapes:
     def __init__(self, fleet: Fleet) -> None:
@@ -57,7 +68,9 @@ class Shapes:
         self.by_demand: dict[Demand, Shape] = {}
         self._free_bits: list[int] = []
         #: Shapes that have yet to be matched: against those kinds, or (None) against all.
-        self._unmatched: OrderedDict[Shape, tuple[Kind, ...] | None] = OrderedDict()
+        self._unmatched: dict[Shape, tuple[Kind, ...] | None] = {}
+        #: The same, and some that no longer need it, by user and by whether they are doubtful. These take turns.
+        self._to_match: OrderedDict[tuple[str, bool], deque[Shape]] = OrderedDict()
         self.scales: defaultdict[str, Scale] = defaultdict(Scale)
         self._tags: dict[tuple[str, str], int] = {}
         #: Rises whenever a bit gets a new meaning.
@@ -66,11 +79,15 @@ class Shapes:
         self.matched = 0
         #: Those that may fit a node that is not among the freed, and that may find jobs to preempt.
         self.hopeful = self.may_preempt = 0
+        #: The hopeful ones for which the masks have shown room on some node.
+        self.swept = 0
         #: Those of gangs, and those of them for which no nodes can be kept until something changes.
         self.gangs = self.stuck = 0
         #: By the bit of their shape.
         self.layouts: dict[int, Layout] = {}
         self.thrift = Thrift()
+        #: In finding jobs room to start in, something to wait for, and jobs to preempt.
+        self.starting, self.keeping, self.preempting = Patience(0), Patience(-1), Patience(-1)
 
     @property
     def unused_bit(self) -> int:
@@ -89,20 +106,31 @@ class Shapes:
                 if matcher.demand.requirements or matcher.demand.rank:
                     matcher.on_steps = partial(self._spent, shape)
                     self._set_doubt(shape, True)
+            if shape.layout:
+                shape.layout.on_steps = partial(self._spent, shape)
+            if shape.layout or demand.payer or not shape.is_uniform:
+                self.starting.unsure |= 1 << bit
+            self._line_up(shape, user)
+        elif user != shape.payer and shape in self._unmatched:
+            self._line_up(shape, user)
         return shape
 
+    def _line_up(self, shape: Shape, user: str) -> None:
+        if (key := (user, shape.is_doubtful)) not in self._to_match:
+            self._to_match[key] = deque()
+        self._to_match[key].append(shape)
+
     def _spent(self, shape: Shape, steps: int, now: float) -> None:
-        self._set_doubt(shape, steps > FREE_STEPS)
-        if shape.is_doubtful:
+        if steps > FREE_STEPS:
+            self._set_doubt(shape, True)
             self.thrift.charge(shape.payer, steps, now)
+        elif shape.payer not in self.thrift.debtors:
+            self._set_doubt(shape, False)
 
     def _set_doubt(self, shape: Shape, is_doubtful: bool) -> None:
         if is_doubtful != shape.is_doubtful:
             shape.is_doubtful = is_doubtful
             (self.thrift.doubt if is_doubtful else self.thrift.trust)(shape.payer, 1 << shape.bit)
-
-    def _is_due(self, shape: Shape) -> bool:
-        return not (shape.is_doubtful and shape.payer in self.thrift.debtors)
 
     def release(self, shape: Shape) -> None:
         """Call when it has no line left."""
@@ -112,7 +140,10 @@ class Shapes:
         self._set_doubt(shape, False)
         for matcher in shape.matchers:
             matcher.on_steps = None
-        self.stuck &= ~flag
+        if shape.layout:
+            shape.layout.on_steps = None
+            self.stuck &= ~flag
+        self.assure(shape)
         self._toggle(shape, flag)
         for kind in shape.kinds:
             kind.shapes ^= flag
@@ -120,6 +151,16 @@ class Shapes:
         if shape.kinds:
             self.matched ^= flag
         heappush(self._free_bits, shape.bit)
+
+    def assure(self, shape: Shape) -> None:
+        """There is no longer a reason to think that the shape will be tried in vain."""
+        if self.starting.unsure & (flag := 1 << shape.bit):
+            self.starting.unsure ^= flag
+            shape.take_weight()
+
+    def quota_freed(self) -> None:
+        """Masks do not show whether memory that is left to the node to decide is within a quota."""
+        self.hopeful |= self.tagged("payer")
 
     def tagged(self, what: str, name: str = "") -> int:
         return self._tags.get((what, name), 0)
@@ -135,23 +176,38 @@ class Shapes:
                     and kind not in pending
                 ):
                     self._unmatched[shape] = (*pending, kind)
+                    if not pending:
+                        self._line_up(shape, shape.payer)
 
     def match(self, now: float, most: int) -> bool:
-        """Match up to `most` shapes that need it. Returns whether any is left whose turn it is."""
+        """Match up to `most` shapes that need it, a user at a time. Returns whether any is left whose turn it is."""
         self.thrift.advance(now)
-        for shape in filter(self._is_due, list(islice(filter(self._is_due, self._unmatched), most))):
-            kinds, flag = self._unmatched.pop(shape), 1 << shape.bit
-            for kind in self._fleet.kinds.values() if kinds is None else kinds:
-                if (kinds is None or kind not in shape.kinds) and kind.nodes and shape.suits(kind, now):
-                    shape.kinds.append(kind)
-                    kind.shapes |= flag
-                    if shape.is_pinned(kind, now):
-                        kind.pinned |= flag
-            if shape.kinds:
-                self.matched |= flag
-                self.hopeful |= flag
-                self.may_preempt |= flag
-        return any(map(self._is_due, self._unmatched))
+        while key := next((key for key in self._to_match if not self._rests(*key)), None):
+            if most <= 0:
+                return True
+            queue = self._to_match.pop(key)
+            if (shape := queue.popleft()) in self._unmatched:
+                self._match(shape, now)
+                most -= shape.take_weight()
+            if queue:
+                self._to_match[key] = queue
+        return False
+
+    def _rests(self, user: str, is_doubtful: bool) -> bool:
+        return is_doubtful and user in self.thrift.debtors
+
+    def _match(self, shape: Shape, now: float) -> None:
+        kinds, flag = self._unmatched.pop(shape), 1 << shape.bit
+        for kind in self._fleet.kinds.values() if kinds is None else kinds:
+            if (kinds is None or kind not in shape.kinds) and kind.nodes and shape.suits(kind, now):
+                shape.kinds.append(kind)
+                kind.shapes |= flag
+                if shape.is_pinned(kind, now):
+                    kind.pinned |= flag
+        if shape.kinds:
+            self.matched |= flag
+            self.hopeful |= flag
+            self.may_preempt |= flag
 
     def too_large(self, kind: Kind, room: Room) -> int:
         """The shapes that do not fit in that room on a node of the kind."""
@@ -207,6 +263,9 @@ class Shapes:
             if not (values[name] or most)
         ]
         tags += [("endless", "")] * (not demand.walltime) + [("volatile", "")] * shape.volatile
+        if shape.layout and not any(part.demand.requirements or demand.rank for part in shape.matchers):
+            tags.append(("plain gang", ""))
+        tags += [("payer", "")] * bool(demand.payer and not shape.layout)
         tags += [("named", "")] * (not shape.is_uniform and not shape.volatile)
         if shape.layout and shape.is_uniform and not all(part.is_uniform for part in shape.layout.parts):
             tags.append(("named", ""))

@@ -1,4 +1,4 @@
-"""Bounds the share of the head's time that each user's costly requirements and ranks get."""
+"""Bounds the share of the head's time that each user's costly requirements, ranks and layouts get."""
 
 from math import inf
 
@@ -11,7 +11,7 @@ _CREDIT_SECONDS, _LONGEST_DEBT_SECONDS = 0.2, 60
 
 class Thrift:
     def __init__(self) -> None:
-        #: By user, the mask of their shapes that have expressions, unless those were free when last evaluated.
+        #: By user, the mask of their shapes whose last evaluation was not free, or that have expressions and had none.
         self._doubtful: dict[str, int] = {}
         #: By user, when their steps so far are paid for.
         self._paid_at: dict[str, float] = {}
