@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import pytest
 from msgspec.structs import replace
-from tests.accounting.history import ALICE
+from tests.accounting.history import ALICE, History
 from tests.accounting.sender import messages, send
 
 from roost.accounting import apel, publisher
@@ -169,6 +169,32 @@ def test_a_restore_of_the_head_loses_and_repeats_nothing(tmp_path, ce, history):
     history.attempt(running, 500)
     sent = ce.sent()
     assert (ids(sent), sent["sync"][0]["NumberOfJobs"]) == (["101.0", "102.0"], "5")
+
+
+@pytest.mark.parametrize("seconds", [3600, -3600])
+def test_a_step_of_the_clock_before_a_restore_repeats_nothing(tmp_path, ce, history, seconds):
+    running = history.submit(grid=replace(ALICE, job_id="a1"))
+    history.starts()
+    history.commit()
+    history.store.reader.execute("VACUUM INTO ?", (str(tmp_path / "backup.db"),))
+    history.now += seconds
+    history.scheduler.clock_stepped(seconds, history.now)
+    history.attempt(running, 10)
+    assert ids(ce.sent()) == ["1.0"]
+
+    history.restore(tmp_path / "backup.db")
+    history.attempt(running, 7200)
+    assert ce.sent() == {}
+
+
+def test_a_head_that_has_lost_its_store_has_its_new_jobs_published(tmp_path, ce, history):
+    history.run(10, grid=replace(ALICE, job_id="a1"))
+    assert ids(ce.sent()) == ["1.0"]
+    ce.history = History(tmp_path / "new.db")
+    with closing(ce.history.store):
+        ce.history.at("2026-03-11 12:00Z")
+        ce.history.run(10, grid=replace(ALICE, job_id="b2"))
+        assert ids(ce.sent()) == ["1.0"]
 
 
 def test_a_ce_that_has_lost_its_state_sends_the_same_records_again(ce, history):

@@ -92,7 +92,7 @@ class Publisher:
         with self._publishing():
             for record in page.records:
                 ended, month = int(record.ended), month_of(record.ended)
-                if month in pruned:
+                if month in pruned or self._has(record):
                     continue
                 row = record.submission, record.index, record.submitted, month, ended, msgpack.encode(record)
                 if execute("INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
@@ -161,6 +161,12 @@ class Publisher:
         )
         return [Month(*row) for row in self._database.execute(query)]
 
+    def _has(self, record: UsageRecord) -> bool:
+        """A head that has lost its store uses its ids again, and a step of its clock moves its dates."""
+        query = "SELECT record FROM jobs WHERE submission = ? AND job = ?"
+        rows = self._database.execute(query, (record.submission, record.index))
+        return any(_grid_id(_record(known)) == _grid_id(record) for (known,) in rows)
+
     def _terms(self, month: str) -> tuple[Detail, apel.Source]:
         """A month goes on as it began, since APEL would add up what it got in two forms or from two hosts."""
         query = "SELECT detail, host FROM months WHERE month = ?"
@@ -189,6 +195,11 @@ class Publisher:
         if on_record:
             with self._database:
                 self._database.execute("DELETE FROM staged")
+
+
+def _grid_id(record: UsageRecord) -> str:
+    """The CE's id for the whole. A member's position follows it, as a number or as a placeholder."""
+    return record.grid.job_id.partition("-")[0] if record.grid else ""
 
 
 def month_of(moment: float) -> str:
