@@ -1,6 +1,7 @@
 """What operators do to a running site, and the site's own commands on workers."""
 
 import json
+import socket
 from datetime import timedelta
 
 import pytest
@@ -111,6 +112,17 @@ def test_prologue_and_epilogue_surround_a_job_and_a_failure_costs_the_job_nothin
     who = f"{user1.pw_name} 0"
     assert (shared / "trail").read_text() == f"before 1 {who}\nbefore 2 {who}\njob\nafter 2 {who}\n"
     assert "its prologue failed with status 1" in pool.roost("why", id).stdout
+
+
+def test_status_reports_a_portal_that_is_not_listening(make_pool):
+    pool = make_pool()
+    with socket.create_server(("127.0.0.1", 0)) as portal:
+        port = portal.getsockname()[1]
+        with (pool.folder / "config/head.yml").open("a") as config:
+            config.write(f"portal_port: {port}\n")
+        pool.kill("head")
+        until(lambda: not problems(pool), "the site to be whole")
+    assert problems(pool) == [f"its portal is not listening on port {port}"]
 
 
 def test_status_warns_of_a_certificate_that_will_expire(make_pool, monkeypatch):

@@ -72,6 +72,8 @@ class HeadConfig(DaemonConfig, frozen=True, kw_only=True):
     models: dict[str, dict[str, Any]] = {}
     #: Empty if the site has none.
     portal_url: str = ""
+    #: Where it is to be listening on this host. A pool has none: its portal is started on demand.
+    portal_port: Port | None = None
     settings: HeadSettings = HeadSettings()
 
     @property

@@ -1,5 +1,6 @@
 """What operators do in an incident, and what is wrong with the site."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from roost.wire import calls
 _DAY = 86400
 #: A rollout renews certificates long before this.
 _EXPIRY_WARNING = 90 * _DAY
+_KNOCK_SECONDS = 2
 
 
 def pause(engine: Engine, asker: Asker, request: calls.SetPause) -> calls.Done:
@@ -71,8 +73,8 @@ def check_tests(engine: Engine, asker: Asker, arrays: list[JobArray]) -> None:
             raise RoostError(f"the worker {array.spec.test_node!r} is absent, so it cannot be tested")
 
 
-def status(engine: Engine, power: Power) -> calls.Status:
-    scheduler = engine.scheduler
+async def status(engine: Engine, power: Power) -> calls.Status:
+    scheduler, portal = engine.scheduler, await _portal(engine)
     jobs: Counter[State] = Counter()
     for entry in scheduler.ledger.entries.values():
         for some in entry.ranges:
@@ -83,6 +85,7 @@ def status(engine: Engine, power: Power) -> calls.Status:
         *((str(scope), found.describe(scope)) for scope, found in pauses if scope.kind == "node"),
         *_stuck_jobs(engine),
         *beyond_workers(engine),
+        *portal,
     ]
     return calls.Status(jobs, problems, engine.tenure.heads)
 
@@ -131,6 +134,17 @@ def _hosts(engine: Engine, power: Power) -> Iterator[tuple[str, str]]:
             yield name, "absent" if node.kind else "has never joined"
         elif problem := engine.scheduler.sick.get(name):
             yield name, f"unhealthy: {problem}"
+
+
+async def _portal(engine: Engine) -> list[tuple[str, str]]:
+    """It holds no connection to the head, so the head knocks."""
+    if port := engine.config.portal_port:
+        try:
+            async with asyncio.timeout(_KNOCK_SECONDS):
+                (await asyncio.open_connection("127.0.0.1", port))[1].close()
+        except OSError:
+            return [(engine.config.name, f"its portal is not listening on port {port}")]
+    return []
 
 
 def _reservations(engine: Engine) -> Iterator[tuple[str, str]]:

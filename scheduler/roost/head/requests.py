@@ -334,7 +334,7 @@ class Requests:
             case calls.ListReservations():
                 return calls.Reservations(self._scheduler.board.reservations)
             case calls.AskStatus():
-                return operations.status(engine, self._power)
+                return await operations.status(engine, self._power)
         raise RoostError("only an agent may ask that")
 
     async def _check_retired(self, asker: Asker, request: Message) -> None:
