@@ -5,13 +5,15 @@ import os
 import re
 import statistics
 import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.conftest import open_folder, pools
 from tests.limits import fairness
-from tests.limits.cases import CASES, RATE, RATE_CASES
-from tests.limits.rig import rig
+from tests.limits.cases import CASES, KEEP_SECONDS, RATE, RATE_CASES, WAITING_CASES
+from tests.limits.rig import Attempt, rig
 from tests.support.accounts import temporary_account
 from tests.support.install import public_install
 
@@ -28,12 +30,32 @@ def peaks(site):
     return found
 
 
-def try_cases(site, cases):
-    """Prints a row for each, and yields what is wrong."""
-    daemons = site.daemons()
+def attempted(site, case):
+    """A case that breaks down is a fault of its own, and the others go on."""
+    try:
+        attempt = case.attempt(site)
+        site.settle()
+    except Exception:
+        traceback.print_exc()
+        return Attempt("Traceback", 0)
+    return attempt
+
+
+def one_by_one(site, cases):
     for case in cases:
         peaks(site)
-        attempt = case.attempt(site)
+        yield attempted(site, case)
+
+
+def side_by_side(site, cases):
+    with ThreadPoolExecutor(len(cases)) as threads:
+        return list(threads.map(lambda case: attempted(site, case), cases))
+
+
+def try_cases(site, cases, how):
+    """Prints a row for each, and yields what is wrong."""
+    daemons = site.daemons()
+    for case, attempt in zip(cases, how(site, cases), strict=True):
         memory = max(attempt.memory, *peaks(site))
         serves = (
             not site.pool.sh("true", user=site.other, check=False).returncode and site.daemons() == daemons
@@ -55,6 +77,7 @@ def try_cases(site, cases):
 
 
 def try_load(site, name):
+    site.settle()
     times = fairness.times_beside(site, fairness.LOADS[name])
     median = statistics.median(times)
     print(
@@ -84,10 +107,14 @@ def main():
                 yield site
 
         print(f"{'Limit':52} {'Tried':38} {'Seconds':7} {'Memory':>8} Serves Refusal")
-        for cases, variables in ((CASES, {}), (RATE_CASES, {"roost_max_request_rate": RATE})):
+        for cases, how, variables in (
+            (CASES, one_by_one, {"mails": True}),
+            (RATE_CASES, one_by_one, {"roost_max_request_rate": RATE}),
+            (WAITING_CASES, side_by_side, {"roost_ce_keep_sessions": f"{KEEP_SECONDS}s"}),
+        ):
             if chosen := [case for case in cases if wanted(f"{case.page} {case.row} {case.tried}")]:
                 with new_site(**variables) as site:
-                    faults += try_cases(site, chosen)
+                    faults += try_cases(site, chosen, how)
         print(
             f"\n{'Seconds for a job of another user, beside':52} {'Jobs':>5} {'Median':>8} {'Slowest':>8} {'Memory':>8}"
         )

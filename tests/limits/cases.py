@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tests.ce.grid import BASE, adl
-from tests.limits import ways
+from tests.limits import deadlines, jobs, ways
 from tests.limits.rig import Rig
 from tests.limits.ways import costly, doubled, edit, jdl, require, run, submit, to_ce, to_portal, words
 
@@ -176,7 +176,7 @@ def doors():
         "1MB",
         ways.frame_of(10 * MIB, lambda rig: rig.dial_as_worker("agent")),
     )
-    row, jobs = "One user's connections", "/api/v1/jobs"
+    row, listed = "One user's connections", "/api/v1/jobs"
     add(
         row,
         "1,000",
@@ -190,7 +190,7 @@ def doors():
         "1,000",
         "up to 10,000 at the portal",
         "1,000 connections",
-        ways.crowd(10_000, ways.portal_connection, jobs, unfinished=False),
+        ways.crowd(10_000, ways.portal_connection, listed, unfinished=False),
         is_dear=True,
     )
     add(
@@ -198,11 +198,11 @@ def doors():
         "50",
         "500",
         "50 requests",
-        ways.crowd(500, ways.portal_connection, jobs, unfinished=True),
+        ways.crowd(500, ways.portal_connection, listed, unfinished=True),
         is_dear=True,
     )
     row = "A body at the portal"
-    add(row, "10MB", "100MB", "10MB", to_portal("POST", jobs, None, {"Content-Length": str(100 * MIB)}))
+    add(row, "10MB", "100MB", "10MB", to_portal("POST", listed, None, {"Content-Length": str(100 * MIB)}))
     add(
         row,
         "64KB",
@@ -326,6 +326,7 @@ def dags():
     add("Its files together", "100,000", "1,000,000 includes", "100,000", ways.many_includes, is_dear=True)
     add("Depth of includes", "20", "200", "20", ways.chain(200, "{}.dag", "INCLUDE {}.dag\n", Rig.dag))
     add("A node's name", "255", "2,550", "255", lambda rig: rig.dag(f"JOB {'n' * 2550} node.sub"))
+    add("Rescue files", "999", "9,990", "only .rescue999, and added 0", jobs.many_rescues, is_dear=True)
 
 
 def job_descriptions():
@@ -372,6 +373,9 @@ def job_descriptions():
             f"a0 = other.X; {''.join(f'a{n + 1} = a{n} + a{n}; ' for n in range(16))} Requirements = a16 > 0"
         ),
     )
+    add(
+        "Matching all", "5 seconds", "50 seconds' worth", "5 seconds", deadlines.costly_matching, is_dear=True
+    )
     add("A command;", "120,000", "1,200,000", "120,000", jdl(f'Arguments = "{"x" * 1_200_000}"'))
     add(
         "A command;",
@@ -398,6 +402,7 @@ def mail():
         "50 attributes",
         submit(f"notification = always\nemail_attributes = {words(500)}\nqueue"),
     )
+    add("A line of", "1,000", "10,000", "has 1,000 characters", jobs.long_line_of_mail)
 
 
 def grid():
@@ -425,7 +430,17 @@ def grid():
         "1024",
         to_ce("PUT", ways.in_session("x" * 7000), b""),
     )
+    add(
+        "One identity's delegations",
+        "10,000",
+        "up to 100,000",
+        "10,000 delegations",
+        ways.until_refused(100_000, ways.new_delegation),
+        is_dear=True,
+    )
     add = partial(case, "arc.md")
+    add("A list of outputs", "1MB", "10MB", "limited to 1MB", jobs.long_list_of_outputs)
+    add("A file that is read", "256MB", "2.5GB", "256MB", jobs.huge_file_of_a_running_job)
     row = "A request other than"
     add(row, "4MB", "40MB", "4MB", to_ce("POST", new, None, {"Content-Length": str(40 * MIB)}))
     add(
@@ -457,6 +472,15 @@ def grid():
         to_ce("POST", new, lambda: adl(inputs=words(10_000).split(","))),
     )
     add = partial(case, "glite.md")
+    add(
+        "One fetch",
+        "1,000,000",
+        "1,100,000; the count stops there",
+        "1,000,000 files",
+        jobs.many_outputs(1_100_000),
+        is_dear=True,
+    )
+    add("Events shown", "50", "500", "50 of the head's events, to Abort", jobs.many_events, is_dear=True)
     add(
         "A submission's local",
         "roost_ce_max_upload",
@@ -499,4 +523,32 @@ RATE_CASES = [
         ("CE", ways.rate_at(ways.ce_connection, f"{BASE}/jobs")),
         ("portal", ways.rate_at(ways.portal_connection, "/api/v1/jobs")),
     )
+]
+
+#: These only wait, side by side, on a site with this for roost_ce_keep_sessions.
+KEEP_SECONDS = 3
+_STALLED = ("limits.md", "Time to send", "60 seconds")
+WAITING_CASES = [
+    *(
+        Case(
+            "limits.md",
+            "Time to authenticate",
+            str(limit),
+            f"silence at the {door}",
+            f"within {limit} seconds",
+            deadlines.silent_stranger(door, limit),
+        )
+        for door, limit in {"head": 20, "agent": 20, "ce": 60, "portal": 60}.items()
+    ),
+    Case(*_STALLED, "half a request", "sent within 60 seconds", deadlines.unsent_request),
+    Case(*_STALLED, "answers never read", "taken within 60 seconds", deadlines.untaken_answer),
+    Case("ce.md", "Silence in", "60 seconds", "half a body", "60 seconds", deadlines.silent_body),
+    Case(
+        "ce.md",
+        "A job that is held",
+        "roost_ce_keep_sessions",
+        f"a failed upload, set to {KEEP_SECONDS}s",
+        f"held for {KEEP_SECONDS}s",
+        deadlines.held_by_a_fault(KEEP_SECONDS),
+    ),
 ]

@@ -1,6 +1,7 @@
 """A personal pool with its CE and portal, under a cap on memory, and the clients that knock at its doors."""
 
 import os
+import pwd
 import resource
 import socket
 import ssl
@@ -18,6 +19,8 @@ from tests.ce.conftest import grid_accounts, start_grid_site
 from tests.ce.grid import GridUser
 from tests.support import portal
 from tests.support.accounts import as_account
+from tests.support.relay import Relay
+from tests.support.waiting import until
 
 from roost.client.api import Client
 from roost.model.units import GIB
@@ -26,6 +29,8 @@ from roost.wire.unix import connect_unix
 #: For each command, and for each daemon.
 MEMORY, SECONDS = 2 * GIB, 60
 DAEMONS = ("head", "agent", "worker", "ce", "portal")
+#: More than a daemon has once a crowd has gone.
+_DESCRIPTORS = 300
 
 
 class Attempt(NamedTuple):
@@ -37,8 +42,9 @@ class Attempt(NamedTuple):
 
 
 class Rig:
-    def __init__(self, pool, authority, user, other):
-        self.pool, self.authority, self.user, self.other = pool, authority, user, other
+    def __init__(self, pool, authority, relay, user, other):
+        self.pool, self.authority, self.relay = pool, authority, relay
+        self.user, self.other, self.root = user, other, pwd.getpwuid(0)
 
     def file(self, name, text):
         (self.pool.cwd / name).write_text(text)
@@ -85,6 +91,10 @@ class Rig:
     def glite(self, tool, *arguments):
         return self.command(f"glite-{tool}", *arguments, env={"X509_USER_PROXY": self._proxy})
 
+    def glite_says(self, tool, *arguments):
+        environment = {"X509_USER_PROXY": self._proxy, "HOME": self.pool.cwd}
+        return self.pool.tool(f"glite-{tool}", *arguments, user=self.user, env=environment).stdout
+
     @cached_property
     def _proxy(self):
         path = self.pool.cwd / "proxy"
@@ -100,7 +110,10 @@ class Rig:
 
     @cached_property
     def alice(self):
-        return GridUser(self.pool, self.authority.user("user alice"))
+        return self.grid_user("user alice")
+
+    def grid_user(self, name):
+        return GridUser(self.pool, self.authority.user(name))
 
     @cached_property
     def api(self):
@@ -138,6 +151,16 @@ class Rig:
     def daemons(self):
         return [pid for name in DAEMONS for pid in self.pool.processes(f"roost.{name}\0")]
 
+    def logged(self, daemon, about):
+        """The daemon's latest line that has those words."""
+        lines = (self.pool.folder / f"logs/{daemon}.log").read_text().splitlines()
+        return next((line for line in reversed(lines) if about in line), "")
+
+    def settle(self):
+        """Until the daemons have seen a crowd's connections close, they would count against the next attempt."""
+        folders = [f"/proc/{pid}/fd" for pid in self.daemons()]
+        until(lambda: all(len(os.listdir(one)) < _DESCRIPTORS for one in folders), "the crowd to be let go")
+
 
 @contextmanager
 def acting_as(account):
@@ -155,15 +178,17 @@ def timed(work):
 
 
 @contextmanager
-def rig(make_pool, folder, user, other, **variables):
+def rig(make_pool, folder, user, other, *, mails=False, **variables):
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
     with ExitStack() as stack:
         authority = new_authority(Path(folder))
+        if relay := mails and stack.enter_context(Relay()):
+            variables["roost_mail"] = relay.settings | {"gather_time": "0s"}
         pool = start_grid_site(
             make_pool, authority, stack.enter_context(grid_accounts(f"roost-l{os.getpid()}-")), **variables
         )
-        made = Rig(pool, authority, user, other)
+        made = Rig(pool, authority, relay, user, other)
         assert made.api.get("/api/v1/jobs").status == 200  # This starts the portal.
         for pid in made.daemons():
             resource.prlimit(pid, resource.RLIMIT_DATA, (MEMORY, MEMORY))

@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from tests.limits.cases import CASES, RATE, RATE_CASES
+from tests.limits.cases import CASES, RATE, RATE_CASES, WAITING_CASES
 from tests.limits.rig import rig
 from tests.support.install import CHECKOUT
 
@@ -36,16 +36,6 @@ _TESTED_ELSEWHERE = {
     ("mail.md", "Messages for one"): "pool/test_mail.py::test_past_the_hourly_limit",
     ("mail.md", "An address"): "unit/test_mail.py::test_the_head_refuses_what_is_no_address",
 }
-#: Waits, cuts, and amounts that take minutes to reach.
-_UNTRIED = {
-    "limits.md": ("Time to authenticate", "Time to send"),
-    "arc.md": ("A list of outputs", "A file that is read"),
-    "ce.md": ("A job that is held", "One identity's delegations", "Silence in"),
-    "dags.md": ("Rescue files",),
-    "glite.md": ("One fetch", "Events shown"),
-    "jdl.md": ("Matching all",),
-    "mail.md": ("A line of",),
-}
 
 
 def rows(page):
@@ -59,9 +49,8 @@ def rows(page):
 @pytest.mark.parametrize("page", _SECTIONS)
 def test_each_stated_limit_has_a_case_with_its_figure(page):
     stated = rows(page)
-    known = {(case.row, case.figure) for case in (*CASES, *RATE_CASES) if case.page == page}
+    known = {(case.row, case.figure) for case in (*CASES, *RATE_CASES, *WAITING_CASES) if case.page == page}
     known |= {(row, "") for where, row in _TESTED_ELSEWHERE if where == page}
-    known |= {(row, "") for row in _UNTRIED.get(page, ())}
     pairs = [(row, one) for row in stated for one in known if row.startswith(one[0]) and one[1] in row]
     assert {row for row, _ in pairs} == set(stated)
     assert {one for _, one in pairs} == known
@@ -83,7 +72,7 @@ def unnamed(site, cases):
 
 @pytest.mark.slow
 def test_each_refusal_names_its_limit(make_pool, tmp_path, user1, user2):
-    with rig(make_pool, tmp_path, user1, user2, roost_max_request_rate=RATE) as site:
+    with rig(make_pool, tmp_path, user1, user2, mails=True, roost_max_request_rate=RATE) as site:
         daemons = site.daemons()
         one_for_each_row = {(case.page, case.row): case for case in CASES[::-1] if not case.is_dear}
         assert not unnamed(site, [*one_for_each_row.values(), *RATE_CASES])

@@ -7,8 +7,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 from msgspec import msgpack
+from tests.ce.grid import BASE
 from tests.limits.rig import SECONDS, timed
-from tests.support import portal
+from tests.support.waiting import until
 
 from roost.model.errors import RoostError
 from roost.model.spec import JobArray, JobSpec
@@ -88,7 +89,7 @@ def strangers(door):
                 poll = select.poll()
                 poll.register(first, select.POLLIN)
                 assert poll.poll(1000 * SECONDS)
-                return (rig.pool.folder / f"logs/{door}.log").read_text().rpartition("closing the oldest")[2]
+                return rig.logged(door, "closing the oldest")
 
             return timed(refusal)
 
@@ -123,6 +124,14 @@ def to_portal(method, path, body=None, headers=()):
 def crowd(count, connect, path, *, unfinished):
     """So many connections, each with a request that is answered, or whose body never comes."""
 
+    def get(connection, headers):
+        connection.request("GET", path, None, headers)
+        return connection.getresponse()
+
+    def is_served(rig):
+        with ExitStack() as stack:
+            return get(*connect(rig, stack)).status == 200
+
     def attempt(rig):
         with ExitStack() as stack:
             for _ in range(count):
@@ -130,16 +139,13 @@ def crowd(count, connect, path, *, unfinished):
                 if unfinished:
                     connection.request("POST", path, None, headers | {"Content-Length": "10"})
                     continue
-                connection.request("GET", path, None, headers)
-                if (reply := connection.getresponse()).status != 200:
+                if (reply := get(connection, headers)).status != 200:
                     break
                 reply.read()
             connection, headers = connect(rig, stack)
-            return timed(
-                lambda: (
-                    connection.request("GET", path, None, headers) or connection.getresponse().read().decode()
-                )
-            )
+            refused = timed(lambda: get(connection, headers).read().decode())
+        until(lambda: is_served(rig), "the crowd's requests to end")
+        return refused
 
     return attempt
 
@@ -170,9 +176,15 @@ def new_token(rig, _):
     return lambda: rig.pool.roost("token", "create", user=rig.other, check=False).stderr
 
 
-def wrong_secret(rig, _):
-    guesser = portal.Caller(rig.api.url, {"Authorization": f"Bearer roost_{'x' * 43}"})
-    return lambda: (reply := guesser.get("/api/v1/jobs")).text * (reply.status == 429)
+def new_delegation(rig, stack):
+    """Not alice's, who has further use for hers."""
+    connection = stack.enter_context(rig.grid_user("user bob").connect())
+
+    def request():
+        connection.request("POST", f"{BASE}/delegations?action=new")
+        return (reply := connection.getresponse()).read().decode() * (reply.status != 201)
+
+    return request
 
 
 def includes(count):

@@ -1,6 +1,7 @@
 """Serves commands. Who is calling comes from the kernel, never from the request."""
 
 import asyncio
+import logging
 import os
 from collections import Counter
 from collections.abc import Coroutine
@@ -19,12 +20,14 @@ from roost.isolation import accounts
 from roost.model import limits
 from roost.model.errors import RoostError
 from roost.model.job import Caller, JobId
-from roost.model.units import GIB, MIB
+from roost.model.units import GIB, MIB, format_size
 from roost.wire import calls, pacing
 from roost.wire.errands import AskErrand
 from roost.wire.rations import Rate, Room
 from roost.wire.streams import BROKEN, Stream, relay
 from roost.wire.unix import peer_credentials
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -76,8 +79,7 @@ class Clients:
             while not stream.writer.is_closing():
                 size = await stream.next_length()
                 async with self._room.taken(caller.user, size):
-                    async with asyncio.timeout(limits.SILENCE_SECONDS):
-                        request = _request(await stream.reader.readexactly(size))
+                    request = _request(await _read(stream, caller, size))
                     try:
                         if (
                             caller.uid >= self._config.settings.min_uid
@@ -90,7 +92,7 @@ class Clients:
                     except RoostError as error:
                         stream.send(calls.refusal(error))
                 del request
-                await self._see_off(stream, caller.uid)
+                await self._see_off(stream, caller)
         finally:
             if tethered and not self.closing:
                 service.spawn(self._cancel(caller, tethered))
@@ -120,18 +122,25 @@ class Clients:
             case calls.AskHost():
                 stream.send(self._host)
 
-    async def _see_off(self, stream: Stream, uid: int) -> None:
+    async def _see_off(self, stream: Stream, caller: Caller) -> None:
         """A client that does not take its answer is cut off. A command then asks again."""
         if stream.writer.is_closing() or not (unread := stream.writer.transport.get_write_buffer_size()):
             return await asyncio.sleep(0)  # Its next request may be here already.
-        self._unread[uid] += unread
+        seconds = limits.SILENCE_SECONDS if self._unread[caller.uid] < _UNREAD_BYTES else 0
+        self._unread[caller.uid] += unread
         try:
-            async with asyncio.timeout(limits.SILENCE_SECONDS * (self._unread[uid] - unread < _UNREAD_BYTES)):
+            async with asyncio.timeout(seconds):
                 await stream.writer.drain()
         except TimeoutError:
+            why = (
+                f"an answer must be taken within {seconds} seconds"
+                if seconds
+                else f"a user's commands may leave {format_size(_UNREAD_BYTES)} unread"
+            )
+            log.info("cut off a command of %s: %s", caller.user, why)
             stream.abort()
         finally:
-            self._unread[uid] -= unread
+            self._unread[caller.uid] -= unread
 
     async def _acting(self, caller: Caller, account: str, identities: tuple[str, ...] = ()) -> Caller:
         """Only a delegate, such as the CE, is believed about grid identities."""
@@ -173,6 +182,16 @@ class Clients:
         for job in jobs:
             with suppress(RoostError):
                 await self._uplink.ask(caller, calls.Control("cancel", job), calls.Controlled, patient=True)
+
+
+async def _read(client: Stream, caller: Caller, size: int) -> bytes:
+    """One that stalls gets no refusal, so that a command which was only suspended asks again."""
+    try:
+        async with asyncio.timeout(seconds := limits.SILENCE_SECONDS):
+            return await client.reader.readexactly(size)
+    except TimeoutError:
+        log.info("cut off a command of %s: a request must be sent within %d seconds", caller.user, seconds)
+        raise
 
 
 async def _unless_gone(client: Stream, work: Coroutine[Any, Any, T]) -> T:

@@ -76,7 +76,7 @@ class Live:
                     return None
                 if not piece.data:
                     break
-                if piece.offset > self._most:
+                if max(piece.size, piece.offset) > self._most:
                     path.unlink(missing_ok=True)
                     reason = (
                         f"a file of more than {format_size(self._most)} can be read once the job has ended"

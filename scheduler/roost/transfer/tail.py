@@ -53,7 +53,7 @@ def _send(task: tasks.SendTails, request: Tail, channel: Channel, job: int | Non
             end = size if request.follow else min(size, offsets[number] + request.last)
             while data := os.pread(file, min(_CHUNK, end - offsets[number]), offsets[number]):
                 offsets[number] += len(data)
-                channel.send(Piece(number, offsets[number], data))
+                channel.send(Piece(number, offsets[number], data, size))
         if job is None or not goes_on:
             return
         select.select([job], [], [], _POLL_SECONDS)

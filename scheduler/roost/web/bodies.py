@@ -20,6 +20,9 @@ async def chunks(request: web.Request) -> AsyncIterator[bytes]:
         try:
             async with asyncio.timeout(limits.SILENCE_SECONDS):
                 chunk = await request.content.readany()
+        except TimeoutError:
+            reason = f"a request's body may be silent for at most {limits.SILENCE_SECONDS} seconds"
+            raise Refused(HTTPStatus.REQUEST_TIMEOUT, reason) from None
         except (OSError, web.RequestPayloadError, HttpProcessingError):
             raise RoostError("the request's body broke off") from None
         if not chunk:

@@ -41,7 +41,9 @@ class Door:
         self._most = min(limits.STRANGERS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
         #: By address, oldest first, with the timer that ends each.
         self._strangers: dict[str, dict[socket.socket, asyncio.TimerHandle]] = {}
-        self._count, self._complained = 0, -float("inf")
+        self._count = 0
+        #: When each kind of trouble was last logged.
+        self._complained: dict[str, float] = {}
         self._openings: set[asyncio.Task[None]] = set()
         for listener in sockets:
             listener.setblocking(False)
@@ -63,12 +65,12 @@ class Door:
             except (BlockingIOError, ConnectionAbortedError):
                 return
             except OSError as error:  # Out of descriptors or memory.
-                self._complain(f"cannot take a connection: {error.strerror}")
+                self._complain("cannot take a connection: %s", error.strerror)
                 self._loop.remove_reader(listener.fileno())
                 self._loop.call_later(_PAUSE_SECONDS, self._listen, listener)
                 return
             self._make_way(address)
-            timer = self._loop.call_later(self._seconds, self._turn_away, address, connection)
+            timer = self._loop.call_later(self._seconds, self._time_out, address, connection)
             self._strangers.setdefault(address, {})[connection] = timer
             self._count += 1
             self._openings.add(opening := self._loop.create_task(self._open(address, connection)))
@@ -92,8 +94,19 @@ class Door:
             address = max(self._strangers, key=lambda known: len(self._strangers[known]))
         else:
             return
-        self._complain(f"closing the oldest from {address}: {limit} connections that have not authenticated")
+        self._complain(
+            "closing the oldest from %s: %s connections that have not authenticated", address, limit
+        )
         self._turn_away(address, next(iter(self._strangers[address])))
+
+    def _time_out(self, address: str, connection: socket.socket) -> None:
+        self._complain(
+            "closing a connection from %s: it has not authenticated within %d seconds",
+            address,
+            self._seconds,
+            level=logging.INFO,
+        )
+        self._turn_away(address, connection)
 
     def _turn_away(self, address: str, connection: socket.socket) -> None:
         self._settle(address, connection)
@@ -107,7 +120,7 @@ class Door:
             if not self._strangers[address]:
                 del self._strangers[address]
 
-    def _complain(self, text: str) -> None:
-        if self._loop.time() - self._complained > self._seconds:
-            self._complained = self._loop.time()
-            log.warning("%s", text)
+    def _complain(self, form: str, *values: object, level: int = logging.WARNING) -> None:
+        if self._loop.time() - self._complained.get(form, -float("inf")) > self._seconds:
+            self._complained[form] = self._loop.time()
+            log.log(level, form, *values)

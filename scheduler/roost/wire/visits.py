@@ -50,3 +50,5 @@ class Piece(Message):
     #: Of the piece's end.
     offset: int = 0
     data: bytes = b""
+    #: Of the whole file, at the time.
+    size: int = 0

@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from http import HTTPStatus
-from itertools import islice
 
 from aiohttp import web
 from msgspec import msgpack
@@ -110,16 +109,30 @@ class Outputs:
         )
 
         def files() -> Iterator[tuple[str, glite.File]]:
-            for name, position in folders.items():
-                root = str(self._lifecycle.sessions.member_path(job.id, position or 0))
+            path_of = self._lifecycle.sessions.member_path
+            roots = {name: str(path_of(job.id, position or 0)) for name, position in folders.items()}
+            _check_count(roots.values(), sum(map(bool, roots)))
+            for name, root in roots.items():
                 for parent, _, leaves in os.walk(root, onerror=_unless_missing):
                     for path in (f"{parent}/{leaf}" for leaf in sorted(leaves)):
                         yield path, bundle.describe(path, f"{name}{path.removeprefix(root)}".lstrip("/"))
 
-        listed = await asyncio.to_thread(lambda: dict(islice(files(), glite.OUTPUT_ENTRIES + 1)))
-        if len(listed) > glite.OUTPUT_ENTRIES:
-            raise RoostError(f"one fetch is limited to {glite.OUTPUT_ENTRIES:,} files; fetch node by node")
+        listed = await asyncio.to_thread(lambda: dict(files()))
         return glite.Output([*listed.values()], [(names[m.position], m.id) for m in members]), [*listed]
+
+
+def _check_count(roots: Iterable[str], count: int) -> None:
+    """By names alone, which is many times quicker than describing the files. `count` is of the nodes' folders."""
+    folders = list(roots)
+    while folders:
+        with suppress(FileNotFoundError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if (count := count + 1) > glite.OUTPUT_ENTRIES:
+                    raise RoostError(
+                        f"one fetch is limited to {glite.OUTPUT_ENTRIES:,} files and folders; fetch node by node"
+                    )
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
 
 
 def _unless_missing(error: OSError) -> None:
