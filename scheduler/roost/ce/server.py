@@ -12,9 +12,11 @@ from aiohttp import web
 from roost.accounting import publisher
 from roost.ce import accounting, delegations, mapping, records
 from roost.ce.batch import Batch
+from roost.ce.expiry import Expiry
 from roost.ce.identity import tokens
 from roost.ce.identity.authenticator import Authenticator
 from roost.ce.information import Information
+from roost.ce.intake import Intake
 from roost.ce.lifecycle import Lifecycle
 from roost.ce.rest import exchange
 from roost.ce.rest.delegations import DelegationsResource
@@ -57,7 +59,8 @@ async def _serve(config: CeConfig, database: sqlite3.Connection, store: Store) -
         jobs = records.Records(store)
         proxies = delegations.Delegations(store, Path(config.state_dir), authenticator, mapper.bans)
     sessions, batch = Sessions(Path(config.state_dir)), Batch(config.agent_socket)
-    lifecycle = Lifecycle(config, jobs, sessions, batch, mapper, proxies)
+    lifecycle = Lifecycle(config, jobs, sessions, batch, proxies)
+    intake, expiry = Intake(config, lifecycle, mapper), Expiry(settings, lifecycle, mapper.bans)
 
     async def settle() -> None:
         with damage.watching(Path(config.state_dir, FILE)):
@@ -65,8 +68,9 @@ async def _serve(config: CeConfig, database: sqlite3.Connection, store: Store) -
 
     background: list[asyncio.Task[None]] = [asyncio.create_task(store.run())]
     background.append(asyncio.create_task(authenticator.keep_current()))
+    await expiry.stop_banned()
     await lifecycle.recover()
-    background.append(asyncio.create_task(lifecycle.run()))
+    background.append(asyncio.create_task(lifecycle.driver.run()))
     background.append(asyncio.create_task(settle()))
 
     information = Information(config)
@@ -74,10 +78,10 @@ async def _serve(config: CeConfig, database: sqlite3.Connection, store: Store) -
         middlewares=[exchange.gate(authenticator, mapper, settings.max_request_rate)]
     )
     application.add_routes(SiteResource(config, information).routes())
-    application.add_routes(JobsResource(lifecycle, information).routes())
+    application.add_routes(JobsResource(lifecycle, intake, information).routes())
     application.add_routes(SessionResource(lifecycle).routes())
     application.add_routes(DelegationsResource(proxies, jobs).routes())
-    application.add_routes(wms.routes(lifecycle, information))
+    application.add_routes(wms.routes(lifecycle, intake, information))
     runner = web.AppRunner(application, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -98,7 +102,7 @@ async def _serve(config: CeConfig, database: sqlite3.Connection, store: Store) -
         shortest = min(settings.ce_upload_wait, settings.ce_keep_sessions)
         while True:
             try:
-                await lifecycle.expire()
+                await expiry.expire()
             except (RoostError, sqlite3.Error) as error:
                 log.warning("cannot check every job for expiry: %s", error)
             pause = min(max(shortest / 10, 0.2), _SWEEP_SECONDS)

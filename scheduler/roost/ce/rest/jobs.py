@@ -7,6 +7,7 @@ from aiohttp import web
 
 from roost.ce.identity.caller import Right
 from roost.ce.information import Information
+from roost.ce.intake import Intake
 from roost.ce.lifecycle import Lifecycle
 from roost.ce.rest import exchange
 from roost.ce.rest.records import DIALECT, NO_SUCH_JOB, own_job, record_of, records_of, report
@@ -31,8 +32,8 @@ _JOBS_PER_TURN = 200
 
 
 class JobsResource:
-    def __init__(self, lifecycle: Lifecycle, information: Information) -> None:
-        self._lifecycle, self._submission = lifecycle, Submission(lifecycle, information)
+    def __init__(self, lifecycle: Lifecycle, intake: Intake, information: Information) -> None:
+        self._lifecycle, self._submission = lifecycle, Submission(lifecycle, intake, information)
 
     def routes(self) -> list[web.RouteDef]:
         path = f"{exchange.BASE}/{{_:jobs/?}}"

@@ -10,6 +10,7 @@ from aiohttp import web
 from msgspec import msgpack
 
 from roost.ce.information import Information
+from roost.ce.intake import Intake
 from roost.ce.lifecycle import Lifecycle
 from roost.ce.orders import Order, Work, new_id
 from roost.ce.rest import exchange
@@ -28,8 +29,8 @@ _QUICK_BYTES = 8192
 
 
 class Submission:
-    def __init__(self, lifecycle: Lifecycle, information: Information) -> None:
-        self._lifecycle, self._information = lifecycle, information
+    def __init__(self, lifecycle: Lifecycle, intake: Intake, information: Information) -> None:
+        self._lifecycle, self._intake, self._information = lifecycle, intake, information
 
     async def take(self, request: web.Request, data: bytes) -> list[Activity | RoostError]:
         user, queue = exchange.user(), adl.queue_name(request.query.get("queue", ""))
@@ -52,7 +53,7 @@ class Submission:
                 orders.append(error)
             if len(orders) % 50 == 0:
                 await asyncio.sleep(0)
-        jobs = iter(await self._lifecycle.accept(user, [one for one in orders if isinstance(one, Order)]))
+        jobs = iter(await self._intake.accept(user, [one for one in orders if isinstance(one, Order)]))
         return [next(jobs) if isinstance(one, Order) else one for one in orders]
 
     def _order(self, request: web.Request, record: Record) -> Order:

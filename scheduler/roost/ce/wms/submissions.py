@@ -13,6 +13,7 @@ from aiohttp import web
 from msgspec import msgpack
 
 from roost.ce.information import Information
+from roost.ce.intake import Intake
 from roost.ce.lifecycle import Lifecycle
 from roost.ce.orders import Order, Work
 from roost.ce.rest import exchange
@@ -41,8 +42,8 @@ _SUBMISSIONS_PER_IDENTITY = 8
 
 
 class Submissions:
-    def __init__(self, lifecycle: Lifecycle, information: Information) -> None:
-        self._lifecycle, self._information = lifecycle, information
+    def __init__(self, lifecycle: Lifecycle, intake: Intake, information: Information) -> None:
+        self._lifecycle, self._intake, self._information = lifecycle, intake, information
         self._translating = asyncio.Semaphore(_TRANSLATIONS_AT_ONCE)
         self._translators, self._submitters = Turns(1), Turns(_SUBMISSIONS_PER_IDENTITY)
 
@@ -68,7 +69,7 @@ class Submissions:
         async with lifecycle.sessions.incoming() as folder:
             await self._unpack(folder / _INPUT, wish.files, rest, chunks)
             order = Order(job_id, DIALECT, work, msgpack.encode(outline), delegations, sandbox=folder)
-            (outcome,) = await lifecycle.accept(user, [order])
+            (outcome,) = await self._intake.accept(user, [order])
         if isinstance(outcome, RoostError):
             raise outcome
         return _accepted(outcome)
@@ -142,7 +143,7 @@ class Submissions:
     async def _work(self, wish: glite.Submit, job_id: str) -> tuple[Work, Outline]:
         lifecycle, document = self._lifecycle, await self._document(wish)
         lifecycle.uploads.check_room(sum(file.size for file in wish.files))
-        lifecycle.check_count(exchange.user().identity, document.count)
+        self._intake.check_count(exchange.user().identity, document.count)
         offers, session = await self._offers(wish), lifecycle.sessions.path(job_id)
         place = Place(
             folder=str(session),
