@@ -76,4 +76,4 @@ def costly_matching(rig):
     searches = " && ".join([f'!RegExp("^(a|aa)+$", "{"a" * 22}b{{0}}")'] * 10)
     nodes = words(1250, f'[Executable = "/bin/true"; Requirements = {searches}]')
     refused = rig.jdl(f'[Type = "collection"; Nodes = {{{nodes}}}]')
-    return refused._replace(seconds=abs(refused.seconds - 5))
+    return refused._replace(seconds=abs(refused.cpu - 5))

@@ -34,11 +34,12 @@ _DESCRIPTORS = 300
 
 
 class Attempt(NamedTuple):
-    """`memory` is the command's peak."""
+    """`memory` is the command's peak, and `cpu` its seconds."""
 
     answer: str
     seconds: float
     memory: int = 0
+    cpu: float = 0
 
 
 class Rig:
@@ -62,7 +63,14 @@ class Rig:
         peak = self.pool.cwd / "peak"
         began = time.monotonic()
         done = subprocess.run(
-            ["/usr/bin/time", "--quiet", "--format=%M", f"--output={peak}", *limited, *map(str, arguments)],
+            [
+                "/usr/bin/time",
+                "--quiet",
+                "--format=%M %U %S",
+                f"--output={peak}",
+                *limited,
+                *map(str, arguments),
+            ],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=self.pool.cwd,
@@ -71,7 +79,8 @@ class Rig:
             **as_account(self.user),
         )
         seconds, said = time.monotonic() - began, (done.stderr or done.stdout).decode(errors="replace")
-        return Attempt(said if done.returncode else "", seconds, int(peak.read_text()) << 10)
+        memory, *cpu = peak.read_text().split()
+        return Attempt(said if done.returncode else "", seconds, int(memory) << 10, sum(map(float, cpu)))
 
     def submit_file(self, text):
         return self.command("condor_submit", self.file("job.sub", f"executable = /bin/true\n{text}\n"))
