@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from roost.config.publishing import Apel
+from roost.isolation.linux import sync_folder
 
 
 class Spool:
@@ -27,7 +28,7 @@ class Spool:
             file.write(message)
             file.flush()
             os.fsync(file.fileno())
-        _sync(self._waiting)
+        sync_folder(self._waiting)
         return name
 
     def staged(self) -> list[str]:
@@ -44,11 +45,11 @@ class Spool:
             folder /= f"{int(time.time()) // 60 * 60 + 1:08x}"
             folder.mkdir(exist_ok=True)
             folder.chmod(0o770)
-            _sync(self._outgoing)
+            sync_folder(self._outgoing)
         with _opened(folder) as target:
             os.rename(self._waiting / name, name, dst_dir_fd=target)
             os.fsync(target)
-        _sync(self._waiting)
+        sync_folder(self._waiting)
 
 
 @contextmanager
@@ -58,8 +59,3 @@ def _opened(folder: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-def _sync(folder: Path) -> None:
-    with _opened(folder) as descriptor:
-        os.fsync(descriptor)

@@ -1,9 +1,9 @@
 """What the API tells of jobs and workers, and what `--json` prints. Sizes are bytes, and times are seconds."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, to_builtins
+from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import asdict, replace
 
 from roost.api import words
@@ -127,14 +127,14 @@ class NodeInfo(Struct, frozen=True):
     waived: list[str]
 
 
-class Event(Struct, frozen=True):
-    """A step in the life of some jobs of one submission."""
+class Step(Struct, frozen=True):
+    """An event, but for which jobs of the submission it is about. Python and JSON say that in different ways."""
 
     submission: int
-    indices: range
     time: float
-    #: Such as "submit", "start", "hold", "release", "retry", "complete", "fail" or "cancel".
-    cause: str
+    cause: Annotated[
+        str, Meta(description="Such as submit, start, hold, release, retry, complete, fail or cancel.")
+    ]
     #: The state in which it left them.
     state: State
     reason: str
@@ -143,6 +143,12 @@ class Event(Struct, frozen=True):
     signal: int | None
     #: As `after`, it gives the events that follow this one.
     bookmark: str
+
+
+class Event(Step, frozen=True):
+    """A step in the life of some jobs of one submission."""
+
+    indices: range
 
     @property
     def ids(self) -> Iterator[str]:

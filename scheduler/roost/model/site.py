@@ -68,7 +68,7 @@ class SiteQueue(Struct, frozen=True, omit_defaults=True):
     max_running_cpus: int | None = None
     max_waiting: int | None = None
     max_user_running: int | None = None
-    #: By VO. A grid job without one is under `NO_VO`, and local jobs are under `LOCAL`.
+    #: By VO. A grid job without one is under the empty name, and local jobs are under `LOCAL`.
     loads: dict[str, Load] = {}
     #: Those of `roost_vos` that may use it. The CE fills this in.
     vos: tuple[str, ...] = ()
@@ -83,8 +83,8 @@ class SiteQueue(Struct, frozen=True, omit_defaults=True):
         return summed(self.loads.values())
 
 
-#: Keys of `SiteQueue.loads` that no VO can have.
-LOCAL, NO_VO = "(local)", ""
+#: A key of `SiteQueue.loads` that no VO can have.
+LOCAL = "(local)"
 
 
 class Site(Struct, frozen=True, omit_defaults=True):

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import msgspec
 from aiohttp import web
-from msgspec import Struct, structs
+from msgspec import structs
 
 from roost.api import records
 from roost.api.events import bookmark
 from roost.config.base import doc
 from roost.model.errors import RoostError
-from roost.model.job import Event, JobId, State
+from roost.model.job import Event, JobId
 from roost.portal.rest.operations import Input, Operations
 from roost.portal.visitor import visitor
 from roost.wire.following import Watched, WatchJobs
@@ -22,20 +22,11 @@ _PATIENCE_SECONDS = 20
 _STREAM = "text/event-stream"
 
 
-class JobEvent(Struct):
+class JobEvent(records.Step, frozen=True):
     """A step in the life of the jobs of one submission whose indexes are from `first` to `last`."""
 
-    submission: int
     first: int
     last: int
-    time: float
-    cause: Annotated[str, doc("Such as submit, start, hold, release, retry, complete, fail or cancel.")]
-    state: State
-    reason: str
-    node: str | None
-    exit_code: int | None
-    signal: int | None
-    bookmark: str
 
 
 def job_event(step: Event, only: int | None = None) -> JobEvent:
