@@ -12,6 +12,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env --set-home env P
 PYTEST := $(BIN)/pytest tests --numprocesses=3 --dist=loadfile
 SCENARIOS := qemu containers hosts batch packages
 SELECTION := -m 'not campaign'
+FAILURES := $(CURDIR)/.cache/failures
 INSTALL := lab/install-packages.sh
 PROMETHEUS := lab/unpack-prometheus.sh $(BIN)
 POSTGRESQL := lab/unpack-postgresql.sh
@@ -56,7 +57,9 @@ test-quick: venv
 test: venv ## Every test but the long playbook campaigns; a running demo lab is left alone
 	$(MAKE) check
 	$(MAKE) test-slow
-	PYTEST_ADDOPTS="$(SELECTION)" $(MAKE) --jobs=2 --output-sync=target $(addprefix test-,$(SCENARIOS))
+	@mkdir -p .cache && : >$(FAILURES)
+	ROOST_FAILURES=$(FAILURES) PYTEST_ADDOPTS="$(SELECTION)" $(MAKE) --jobs=2 --output-sync=target \
+		$(addprefix test-,$(SCENARIOS)) || { cat $(FAILURES); exit 1; }
 
 test-all: ## Those too, and every test on the virtual machine
 	ROOST_QEMU_TESTS=test $(MAKE) test SELECTION= SCENARIOS="postgresql operations standby-all $(SCENARIOS)"

@@ -18,9 +18,9 @@ verifier:
   directory: ../tests
   options:
     v: true
-    # Emulation is slow, and these run on the containers. `make test-qemu-all` leaves out none.
+    # Emulation takes half a minute a test, and the containers run the others. `make test-qemu-all` leaves out none.
     k: >-
-      ${ROOST_QEMU_TESTS:-not (requests_nothing or without_its_mechanism or test_security or test_hosts or test_dags or
-      survives_the_head or walltime or without_a_rule or streams_output or one_group)}
+      ${ROOST_QEMU_TESTS:-debian_13 or enough_swap or (limit_holds and not walltime) or
+      (file_remains and cancel) or (survives_the_worker and restart)}
   additional_files_or_dirs:
     - ../qemu/test_*.py

@@ -20,8 +20,10 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-#: All that a short job adds to its order fits in this.
-_SPARE_BYTES = 4096
+#: The notes of an attempt's end fit in this.
+_SPARE_BYTES = 1536
+#: The first write claims this much. Setting more aside allocates blocks, and freeing those can wait for the disk.
+_BLOCK = 4096
 
 
 class Holding(Struct):
@@ -47,7 +49,7 @@ class Record:
         #: A folder of sockets, one for each further process that was started in the attempt.
         self.visitors = f"{path}.visitors"
         self.descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-        self._reserved = 0
+        self._reserved = _BLOCK
 
     def write(self, key: str, value: object) -> None:
         """Also sets room aside, so that the attempt's end can be noted on a disk that has filled since."""
@@ -55,8 +57,8 @@ class Record:
         if os.write(self.descriptor, line) < len(line):
             raise OSError(f"the disk that holds {self.path} is full")
         if (size := self.size()) + _SPARE_BYTES > self._reserved:
-            linux.reserve(self.descriptor, size + 2 * _SPARE_BYTES)
-            self._reserved = size + 2 * _SPARE_BYTES
+            linux.reserve(self.descriptor, size + 2 * _BLOCK)
+            self._reserved = size + 2 * _BLOCK
 
     def note(self, key: str, value: object) -> None:
         """For what must go on although the disk is full. Only a later reader would miss the note."""
