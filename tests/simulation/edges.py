@@ -139,6 +139,8 @@ def _sockets(world):
 
 
 def _processes(world, kernel):
+    replace(os, chdir=lambda path: world.current.change_folder(path))
+
     def when_given_up(control, handler):
         process, end = world.current, control.socket.end
         end.on_news = process.news.notify

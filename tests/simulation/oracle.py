@@ -149,6 +149,7 @@ class Oracle:
             and not ledger.changes
             and ledger.last_event == self._last_event
             and self._last_event % 3 == 0
+            and not self.store.unmade()
         ):
             self._compare_with_store(head.engine)
 
@@ -243,7 +244,8 @@ class Oracle:
                 not self._is_current(attempt, node), f"{node} is to forget {attempt} before its commit"
             )
         elif reply.get("type") == "Submitted":
-            self._check((reply["id"], 0) in self.lives, f"{reply['id']} is acknowledged before its commit")
+            is_stored = self.store.submission(reply["id"])
+            self._check(is_stored, f"{reply['id']} is acknowledged before its commit")
         elif reply.get("type") == "Authorised":
             attempt, since = self._questions[node, message["number"]]
             life = self.lives[attempt.submission, attempt.index]

@@ -26,6 +26,7 @@ class Reckoning:
         for host in self._world.hosts.values():
             yield from (f"process {one}" for one in host.processes if one not in site.daemons.values())
         yield from (f"record {path}" for name in site.roles for path in site.records(name))
+        yield from (f"staged submission {number}" for number in self._oracle.store.unmade())
         yield from (f"logs of {due}" for due in self._oracle.rows("SELECT host, account FROM to_log"))
         yield from (f"file {path}" for path in glob.glob(f"{site.folder}/*/home/.roost-*"))
 

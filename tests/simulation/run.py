@@ -16,8 +16,10 @@ from tests.simulation.patching import replace
 from tests.simulation.programs import Kernel
 from tests.simulation.reckoning import Reckoning
 from tests.simulation.site import Site
-from tests.simulation.users import Users
+from tests.simulation.users import PART, Users
 from tests.simulation.world import World
+
+from roost.head import staging
 
 _STORM_SECONDS, _COMMANDS, _FAULTS = 90, 45, 14
 _CALM_SECONDS, _TIDY_SECONDS = 600, 15
@@ -79,6 +81,7 @@ def _play(world, folder, plant, counts):
     reckoning = Reckoning(site, oracle)
     edges.install(world, Kernel(world, oracle))
     poison.install()
+    replace(staging, RANGES=PART)
     if site.database:
         site.database.install()
         replace(os, execve=lambda *_: site.kill(world.current.host.name, 0.3))

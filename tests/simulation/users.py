@@ -32,6 +32,9 @@ AN_AGE = 3000
 _TOO_OLD = Periodic(cancel_if=f"time() - QDate > {AN_AGE} || time() - EnteredCurrentStatus > {AN_AGE}")
 #: For a job that nothing else would end.
 _SOON = Periodic(cancel_if="time() - QDate > 40")
+_KINDS = ("single", "array") * 2 + ("separate", "after", "parallel", "held", "local", "timed", "poison")
+#: A submission of more ranges is stored in parts.
+PART = 2
 
 
 class Users:
@@ -114,10 +117,11 @@ class Users:
         )
 
     def _submit(self, client):
-        spec, size, pick = self._spec(client), 1, self._random.choice
-        match pick(
-            ["single", "single", "array", "array", "after", "parallel", "held", "local", "timed", "poison"]
-        ):
+        spec, size, others, pick = self._spec(client), 1, [], self._random.choice
+        match pick(_KINDS):
+            case "separate":
+                spec = replace(spec, throttle=pick([None, Throttle(running=2)]))
+                others = [JobArray(replace(spec, priority=n % 2, hold=n == 2)) for n in range(2 * PART)]
             case "array":
                 spec, size = replace(spec, throttle=pick([None, Throttle(running=2)])), pick([2, 5])
             case "after" if self._submitted:
@@ -134,7 +138,9 @@ class Users:
                 spec, size = poison.poisoned(spec, self._random), pick([1, 3])
             case "timed":
                 spec = replace(spec, requirements="time() < 0", periodic=_SOON)
-        request = calls.Submit(route([JobArray(spec, size)], client.host.sharing), next(self._tokens))
+        request = calls.Submit(
+            route([JobArray(spec, size), *others], client.host.sharing), next(self._tokens)
+        )
         self._submitted.append(self._ask(client, request, calls.Submitted).id)
 
     def _graph(self, client):

@@ -10,6 +10,7 @@ import random
 import traceback
 from collections import deque
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 
 from greenlet import getcurrent, greenlet
@@ -99,6 +100,8 @@ class Process:
         self.loop = Loop(self)
         self.is_alive, self.is_paused = True, False
         self.born = self.world.now
+        #: A descriptor of its working folder, once it has chosen one.
+        self._folder = None
         #: What the kernel does when it ends.
         self.at_end = []
         #: Where its blocking code waits, and what may interrupt that, as a signal's handler would.
@@ -113,6 +116,11 @@ class Process:
         """A coroutine that should end only if it is cancelled."""
         self._main = self.loop.create_task(work)
         self._main.add_done_callback(self._exit)
+
+    def change_folder(self, path):
+        self._folder = os.open(path, os.O_PATH)
+        self.at_end.append(partial(os.close, self._folder))
+        os.fchdir(self._folder)
 
     def terminate(self):
         self.loop.call_soon(self._main.cancel)
@@ -169,6 +177,8 @@ class Process:
             return
         if not (handle := self._ready.popleft()).cancelled():
             self.world.current = self
+            if self._folder is not None:
+                os.fchdir(self._folder)
             asyncio._set_running_loop(self.loop)
             handle._run()
             asyncio._set_running_loop(None)

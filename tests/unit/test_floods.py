@@ -171,6 +171,25 @@ def test_nodes_that_look_the_same_are_judged_once(monkeypatch):
     assert len(verdicts) == 1
 
 
+def test_a_random_rank_is_drawn_for_each_node(monkeypatch):
+    site = Site(**{f"w{number}": machine(4) for number in range(50)})
+    verdicts = counted(monkeypatch, Matcher, "_evaluate")
+    id = site.submit(rank="Random(1000)")
+    assert site.ids() == [id]
+    assert len(verdicts) == 50
+
+
+def test_jobs_that_differ_in_size_share_a_verdict_unless_it_depends_on_that():
+    site = Site(w1=machine(8, 64, Arch="X86_64"))
+    small, large = ({"chunks": (Chunk(1, size * GIB),)} for size in (1, 2))
+    ids = [
+        site.submit(**size, requirements=text)
+        for text in ("true", "RequestMemory > 1500")
+        for size in (small, large)
+    ]
+    assert site.ids() == [ids[0], ids[1], ids[3]]
+
+
 def test_a_waiting_job_of_many_chunks_is_not_laid_out_for_each_other_job_and_still_starts(monkeypatch):
     site = GangSite(**{f"w{number}": machine(4) for number in range(100)})
     blocker = site.submit(owner="eve", chunks=(Chunk(1, 5 * GIB),), walltime=600)

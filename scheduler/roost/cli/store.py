@@ -223,6 +223,6 @@ def _last_id(place: Place) -> int:
         if not place.exists():
             return 0
         with closing(queue.QueueStore(place)) as old:
-            return old.load().last_submission
+            return old.last_submission()
     except (RoostError, sqlite3.Error, DecodeError):
         return 0

@@ -78,10 +78,11 @@ class Client:
         """The jobs are on the head's disk when this returns. Repeating a recent token repeats only the answer."""
         from roost.transfer.routing import route
 
-        for array in arrays[:1]:  # The head checks them all, but only once it has been sent them.
-            limits.check_job_size(len(encode(array.spec)))
         request = calls.Submit(route(arrays, self.host.sharing), token or os.urandom(12).hex(), id, trial)
-        return self.call(request, calls.Submitted, patient=patient)
+        if len(encoded := encode(request)) > limits.JOB_BYTES:
+            # The head checks every job, but only once it has been sent them.
+            limits.check_job_size(len(encode(arrays[0].spec)))
+        return self._ask(encoded, calls.Submitted, patient)
 
     def reserve_id(self) -> int:
         """For `submit`. It lapses when the head restarts."""
@@ -197,5 +198,8 @@ class Client:
         self, request: calls.Message, reply: type[T], *, patient: bool = False, deadline: float | None = None
     ) -> T:
         """Any request for the head."""
-        call = calls.Call(Raw(encode(request)), self._on_behalf, patient, self._identities)
+        return self._ask(encode(request), reply, patient, deadline)
+
+    def _ask(self, encoded: bytes, reply: type[T], patient: bool, deadline: float | None = None) -> T:
+        call = calls.Call(Raw(encoded), self._on_behalf, patient, self._identities)
         return self.connection.ask(call, reply, deadline=deadline)

@@ -9,12 +9,10 @@ from roost.core.ledger import Entry
 from roost.model import asked, scratch, template
 from roost.model.job import Jobs
 from roost.model.requirements import for_matching
-from roost.policy.demand import Demand, Fact, Gang, names_used
+from roost.policy.demand import SIZES, Demand, Fact, Gang, names_used
 
 #: Placement supplies the sizes, a waiting job's demand must not change, and workers may have such properties.
-_NOT_IN_DEMANDS = frozenset(
-    {"requestcpus", "requestmemory", "requestdisk", "requestgpus", "servertime", "queue", "walltime"}
-)
+_NOT_IN_DEMANDS = SIZES | {"servertime", "queue", "walltime"}
 
 
 def attributes(entry: Entry, jobs: Jobs) -> dict[str, str]:

@@ -33,7 +33,7 @@ class Controller:
         self._caller, self._may = caller, may
         self._hold = Hold(HoldCode.ASKED, command.subcode)
         self._request = crc32(token.encode())
-        self._feasible: vetting.Seen = set()
+        self._feasible: vetting.Seen = {}
         #: Why some of the released jobs cannot run on any worker that the site has now.
         self.warning = ""
 

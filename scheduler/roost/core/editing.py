@@ -87,7 +87,7 @@ class Editor:
             raise RoostError("a job's text cannot hold a NUL character")
         self._moves, self._attempts, self._caller, self._is_operator = moves, attempts, caller, is_operator
         self._edit, self._token = edit, token
-        self._feasible: vetting.Seen = set()
+        self._feasible: vetting.Seen = {}
         self.result = Result()
 
     def steps(self, job: JobId | None, constraint: str, now: float) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Keeps waiting jobs from placement until their time has come and their submission's throttle lets them through."""
+"""Keeps waiting jobs from placement until they have arrived, their time has come and their throttle allows."""
 
 from datetime import datetime
 
@@ -9,6 +9,8 @@ from roost.model.job import Jobs
 
 def advance(moves: Moves, now: float, most: int) -> None:
     """Deals with up to `most` ranges of each kind."""
+    for arrival in moves.arrivals.take(most):
+        moves.arrive(arrival)
     for _ in range(most):
         if not (key := moves.deferrals.take(now)):
             break
@@ -24,10 +26,12 @@ def advance(moves: Moves, now: float, most: int) -> None:
 
 
 def is_behind(moves: Moves, now: float) -> bool:
-    return bool(moves.throttles.stirred) or moves.deferrals.first <= now
+    return bool(moves.throttles.stirred or moves.arrivals.pending) or moves.deferrals.first <= now
 
 
 def reason(moves: Moves, jobs: Jobs) -> str:
+    if jobs.arriving:
+        return "its submission is still being queued"
     if jobs.deferred_until:
         return f"it may not start before {datetime.fromtimestamp(jobs.deferred_until):%Y-%m-%d %H:%M:%S}"
     limits = limits_of(moves.ledger.entries[jobs.submission], jobs)

@@ -33,6 +33,10 @@ def check(scheduler: Scheduler) -> None:
             party = moves.party(entry.submission.owner, spec)
             assert entry.firsts[jobs.array] <= jobs.first < jobs.stop <= entry.firsts[jobs.array + 1]
             _check_state(jobs)
+            if jobs.arriving:
+                assert jobs.submission in moves.arrivals.pending
+                quotas.update(dict.fromkeys(party.waiting_quotas, jobs.stop - jobs.first))
+                continue
             tally[entry.submission.owner, jobs.status] += (
                 0 if spec.graph_depth or jobs.throttled else jobs.stop - jobs.first
             )
@@ -121,7 +125,7 @@ def _check_loads(scheduler: Scheduler) -> None:
     count, cpus = Counter[tuple[str, Phase]](), Counter[tuple[str, Phase]]()
     for entry in scheduler.ledger.entries.values():
         for jobs in entry.ranges:
-            if not (spec := entry.template(jobs)).is_unplaced:
+            if not ((spec := entry.template(jobs)).is_unplaced or jobs.arriving):
                 count[spec.queue, phase_of(jobs)] += jobs.stop - jobs.first
                 cpus[spec.queue, phase_of(jobs)] += (jobs.stop - jobs.first) * cpus_of(jobs, spec)
     for (queue, _, _, phase), load in scheduler.moves.loads.items():
@@ -137,7 +141,10 @@ def _check_throttles(scheduler: Scheduler) -> None:
     for number, entry in scheduler.ledger.entries.items():
         if entry.submission.arrays[0].spec.throttle:
             for jobs in entry.ranges:
-                counted.count(jobs, 1)
+                if not jobs.arriving:
+                    counted.count(jobs, 1)
+            if number not in counted.flows:
+                continue
             flow, true = scheduler.moves.throttles.flows[number], counted.flows[number]
             assert (flow.waiting, flow.held, flow.placed) == (true.waiting, true.held, true.placed)
             assert number in scheduler.moves.throttles.stirred or not counted.next(number), (

@@ -18,7 +18,7 @@ from roost.model.lease import Lease
 from roost.model.mail import Interest, Letter
 from roost.model.node import Machine, Pause, Reservation, Scope
 from roost.model.parallel import total
-from roost.model.spec import JobSpec
+from roost.model.spec import JobArray, JobSpec
 from roost.policy.shares import Records
 
 _stop = attrgetter("stop")
@@ -37,6 +37,8 @@ _MOSTLY_AS_THE_LAST = (
 @dataclass(slots=True)
 class Changes:
     submissions: list[Submission] = field(default_factory=list)
+    #: The ids of those whose arrays and ranges the store has been given ahead.
+    staged: set[int] = field(default_factory=set)
     #: Those whose time of submission has moved with the clock.
     redated: dict[int, Submission] = field(default_factory=dict)
     #: By submission and `stop`, which a range keeps when jobs are split off its front. None: finished.
@@ -67,6 +69,7 @@ class Changes:
     def __bool__(self) -> bool:
         return bool(self.graph_states or self.graph_nodes) or bool(
             self.live
+            or self.staged
             or self.machines
             or self.logged
             or self.pauses
@@ -208,13 +211,17 @@ class Ledger(Shelf):
         self._last_spec = JobSpec("", "")
         self._common: Callable[[Hashable], Hashable] = lru_cache(maxsize=4096)(lambda value: value)
 
-    def add(self, entry: Entry) -> None:
-        """Separate jobs are mostly alike, so what they have in common is kept once."""
+    def add(self, entry: Entry, *, is_compact: bool = False) -> None:
         super().add(entry)
         one = entry.submission
         one.owner, one.files_account = intern(one.owner), intern(one.files_account)
         one.host, one.shared_domain = intern(one.host), intern(one.shared_domain)
-        for array in one.arrays:
+        if not is_compact:
+            self.compact(one.arrays)
+
+    def compact(self, arrays: Iterable[JobArray]) -> None:
+        """Separate jobs are mostly alike, so what they have in common is kept once."""
+        for array in arrays:
             spec = array.spec
             for name in ("chunks", "folder", "executable", "requirements", "route"):
                 force_setattr(spec, name, self._common(getattr(spec, name)))

@@ -1,14 +1,17 @@
 """Takes jobs from state to state, and keeps the ledger and placement's board in step."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from math import inf
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
 
 from roost.core import ads, regrowth
 from roost.core.agenda import Agenda
+from roost.core.arrivals import Arrivals
 from roost.core.flows import Flows
 from roost.core.ledger import Entry, Ledger
 from roost.core.local import Lane, Lanes, lane_of
@@ -28,6 +31,8 @@ from roost.policy.fleet import Tenant
 from roost.policy.parties import Party
 from roost.policy.rules import whole_megabytes
 
+_charged_to, _size = attrgetter("spec.group", "spec.queue", "spec.test_node"), attrgetter("count")
+
 
 class Moves:
     def __init__(self, ledger: Ledger, board: Board) -> None:
@@ -42,7 +47,7 @@ class Moves:
         self.census: Counter[tuple[str, Phase]] = Counter()
         #: By queue, group, VO and phase: how many jobs are for workers, and how many CPUs those have or ask for.
         self.loads: defaultdict[tuple[str, str, str, Phase], list[int]] = defaultdict(lambda: [0, 0])
-        self.flows = Flows()
+        self.flows, self.arrivals = Flows(), Arrivals(ledger)
         self.agenda, self.throttles = Agenda(), Throttles(ledger)
         #: When the ranges that wait for their time have done so.
         self.deferrals = Timers()
@@ -54,6 +59,16 @@ class Moves:
 
     def party(self, owner: str, spec: JobSpec) -> Party:
         return self.board.parties.get(owner, spec.group, self.board.rules.current_queue(spec, owner))
+
+    def parties_of(self, entry: Entry) -> Iterator[tuple[Party, int]]:
+        """Of a new submission's jobs, each with how many in a row it has. Test jobs have none."""
+        rules = self.board.rules
+        for (_, queue, test_node), run in groupby(entry.submission.arrays, _charged_to):
+            if not test_node:
+                arrays = list(run)
+                is_gone = rules.queues and queue not in rules.queues  # Each job is then routed afresh.
+                for alike in ([one] for one in arrays) if is_gone else (arrays,):
+                    yield self.party(entry.submission.owner, alike[0].spec), sum(map(_size, alike))
 
     def asks(self, entry: Entry, jobs: Jobs) -> tuple[Party, Demand]:
         spec, owner = entry.template(jobs), entry.submission.owner
@@ -76,7 +91,16 @@ class Moves:
             demand = replace(demand, payer=(owner, spec.group))
         return party, demand
 
+    def arrive(self, jobs: Jobs) -> None:
+        """Whatever changes a range does this first, so none has to wait for its turn among the arrivals."""
+        if jobs.arriving:
+            self._count_held(jobs, -1)
+            jobs.arriving = False
+            self.ledger.record(jobs, "submit", None)
+            self.index(jobs, jobs.since)
+
     def move(self, jobs: Jobs, trigger: Trigger, now: float, reason: str = "", **fields: Any) -> None:
+        self.arrive(jobs)
         before, after = jobs.state, TABLE[jobs.state][trigger]
         status = jobs.status
         self.flows.note(self.ledger.entries[jobs.submission], jobs, trigger, after, now)
@@ -106,6 +130,7 @@ class Moves:
 
     def amend(self, jobs: Jobs, now: float, **fields: Any) -> None:
         """A change that is no step in the jobs' life."""
+        self.arrive(jobs)
         self._unindex(jobs, now)
         for name, value in fields.items():
             setattr(jobs, name, value)
@@ -138,11 +163,16 @@ class Moves:
 
     def carve(self, jobs: Jobs, first: int, stop: int) -> Jobs:
         """Give those of the range's jobs a range of their own."""
+        self.arrive(jobs)
         if jobs.first < first:
             self._split(jobs, first)
         return self._split(jobs, stop) if stop < jobs.stop else jobs
 
     def index(self, jobs: Jobs, now: float) -> None:
+        if jobs.arriving:
+            self._count_held(jobs, 1)
+            self.arrivals.expect(jobs.submission)
+            return
         self._count(jobs, 1)
         self._schedule(jobs)
         if jobs.paused_until:
@@ -245,8 +275,10 @@ class Moves:
             regrowth.renew(entry, jobs, spec.periodic, self.board.rules, now)
 
     def _count_held(self, jobs: Jobs, sign: int) -> None:
-        owner = self.ledger.entries[jobs.submission].submission.owner
-        self.party(owner, self.spec(jobs)).count_waiting(sign * (jobs.stop - jobs.first))
+        entry = self.ledger.entries[jobs.submission]
+        self.party(entry.submission.owner, entry.template(jobs)).count_waiting(
+            sign * (jobs.stop - jobs.first)
+        )
 
     def _split(self, jobs: Jobs, at: int) -> Jobs:
         front = self.ledger.split(jobs, at)

@@ -136,6 +136,16 @@ class Scheduler:
             spec = entry.template(jobs)
             self.attempts.start(jobs, spec.test_node, spec.chunks[0], submitted)
 
+    def submit_staged(self, entry: Entry) -> None:
+        """As `submit`, with little work for each range: they are `arriving`, compact, and in the store already."""
+        self.ledger.add(entry, is_compact=True)
+        self.ledger.changes.submissions.append(entry.submission)
+        self.ledger.changes.staged.add(entry.submission.id)
+        for party, count in self.moves.parties_of(entry):
+            party.count_waiting(count)
+        self.moves.arrivals.expect(entry.submission.id)
+        self.dependencies.add(entry)
+
     def adopt(
         self,
         name: str,

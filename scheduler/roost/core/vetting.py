@@ -23,33 +23,36 @@ class NotNow(RoostError):
     """There is nothing wrong with the jobs, and submitting them again later may work."""
 
 
-#: What need not be checked again within one request.
-Seen = set[tuple[Party, Demand]]
+#: What need not be checked again within one request, each with the first range that asked it.
+Seen = dict[tuple[Party, Demand], Jobs]
 
 
-def vet(moves: Moves, entry: Entry, caller: Caller | None, now: float) -> Iterator[str]:
+def vet(
+    moves: Moves, entry: Entry, caller: Caller | None, now: float, seen: Seen | None = None
+) -> Iterator[str]:
     """Every check of a new submission, in the steps of `feasibility`. Held jobs get that check on release."""
     for array in entry.submission.arrays:
-        check_reservation(moves, array.spec, caller)
+        if array.spec.reservation:
+            check_reservation(moves, array.spec, caller)
+            yield ""
     check_room(moves, entry)
-    yield from feasibility(moves, entry, (jobs for jobs in entry.ranges if jobs.state is State.WAITING), now)
+    yield from feasibility(
+        moves, entry, (jobs for jobs in entry.ranges if jobs.state is State.WAITING), now, seen
+    )
 
 
 def vet_release(
-    moves: Moves, entry: Entry, held: list[Jobs], caller: Caller | None, now: float
+    moves: Moves, entry: Entry, held: list[Jobs], caller: Caller | None, now: float, seen: Seen
 ) -> Iterator[str]:
     """A reservation may have ended meanwhile, and another have taken its name."""
     for jobs in held:
         check_reservation(moves, entry.template(jobs), caller)
         yield ""
-    yield from feasibility(moves, entry, held, now)
+    yield from feasibility(moves, entry, held, now, seen)
 
 
 def check_room(moves: Moves, entry: Entry) -> None:
-    owner, arrays = entry.submission.owner, entry.submission.arrays
-    check_waiting(
-        (moves.party(owner, array.spec), array.count) for array in arrays if not array.spec.test_node
-    )
+    check_waiting(moves.parties_of(entry))
 
 
 def check_reservation(moves: Moves, spec: JobSpec, caller: Caller | None) -> None:
@@ -76,7 +79,7 @@ def feasibility(
     moves: Moves, entry: Entry, ranges: Iterable[Jobs], now: float, seen: Seen | None = None
 ) -> Iterator[str]:
     """For each range, a warning or "". Raises RoostError for one that can never run, unless the site only warns."""
-    seen = set() if seen is None else seen
+    seen = {} if seen is None else seen
     for jobs in ranges:
         party, demand = moves.asks(entry, jobs)
         spec, found = entry.template(jobs), None
@@ -88,7 +91,7 @@ def feasibility(
             if not found and (party, asked) not in seen:
                 found = check(moves.board, asked, party, now)
                 if not found or moves.board.rules.settings.impossible_jobs == "warn":
-                    seen.add((party, asked))
+                    seen[party, asked] = jobs
         if found is None:
             yield ""
             continue

@@ -68,6 +68,7 @@ class Engine:
         self.store = QueueStore(path)
         with damage.loading(path):
             self._seal_key = self.store.seal_key()
+            self.store.discard_unmade()
             self.scheduler = Scheduler(config.settings, self.store.load())
             self.leases = Leases(self.scheduler, leases.load(self.store.reader))
         self.clock = Clock()

@@ -3,29 +3,30 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
-from itertools import groupby
+from functools import partial
+from itertools import groupby, islice
 from operator import itemgetter
 
 from roost.core import mail, vetting
 from roost.core.admission import admit
 from roost.core.ledger import Entry
-from roost.head import operations, queries
+from roost.head import operations, queries, staging
 from roost.head.access import Asker
 from roost.head.accounts import Accounts
 from roost.head.engine import Engine
 from roost.model import limits
 from roost.model.errors import RoostError
 from roost.model.graph import Graph
-from roost.model.job import JobId, Jobs, Standing, State, Submission
+from roost.model.job import JobId, Standing, State, Submission
 from roost.model.node import Sharing
-from roost.policy.demand import Demand
 from roost.wire import calls, pacing
 
 _REMEMBERED_TOKENS = 20_000
-#: How long one request looks for accounts. A job that it has not come to is held if it starts without one.
-_ACCOUNT_SECONDS = 5
+#: How long one request looks for accounts, and for how many different demands.
+#: A job that it has not come to is held if it starts without one.
+_ACCOUNT_SECONDS, _ACCOUNT_DEMANDS = 5, 1000
 _QUICK_CHARACTERS = 500
 
 
@@ -35,6 +36,8 @@ class Intake:
         self._tokens = OrderedDict(engine.store.recent_tokens(_REMEMBERED_TOKENS))
         #: Who each is for.
         self._reserved = OrderedDict[int, str]()
+        #: By user and token, the submissions that are being staged. Each is set when that is over.
+        self._staging: dict[tuple[str, str], asyncio.Event] = {}
 
     def reserve_id(self, asker: Asker) -> calls.Submitted:
         reserved = self._scheduler.ledger.next_id()
@@ -98,8 +101,8 @@ class Intake:
         else:
             asker.check_submitter()
         key = (caller.user, request.token)
-        if key in self._tokens:
-            return calls.Submitted(self._tokens[key])
+        if earlier := await self._made_with(key):
+            return calls.Submitted(earlier)
         submission = Submission(
             self._id_for(caller.user, request),
             caller.user,
@@ -115,27 +118,53 @@ class Intake:
         else:
             async with pacing.one_at_a_time("thread"):
                 entry = await asyncio.to_thread(admit, submission, moves.board.rules, caller)
-        waiting = [
-            jobs for jobs in entry.ranges if jobs.state is State.WAITING and not entry.template(jobs).local
-        ]
-        steps = vetting.vet(moves, entry, None if asker.is_operator else caller, submission.submitted)
-        warning = await self._vet(entry, steps, [] if is_test else waiting)
-        if key in self._tokens:  # A repeat overtook this request.
-            return calls.Submitted(self._tokens[key])
-        vetting.check_room(moves, entry)  # Other submissions may have come in meanwhile.
-        self._scheduler.dependencies.check_before(entry, is_operator=asker.is_operator)
-        self._engine.leases.check_submission(caller.user, request.arrays)
+        limited = None if asker.is_operator else caller
+        warning = await self._vet(entry, partial(vetting.vet, moves, entry, limited, submission.submitted))
+        if earlier := await self._made_with(key):  # A repeat overtook this request.
+            return calls.Submitted(earlier)
+        self._check_now(asker, entry)
         if request.trial:
             return calls.Submitted(entry.submission.id, warning)
         if request.id and not self._reserved.pop(request.id, ""):
             raise RoostError(f"another submission has taken the id {request.id}")
-        if request.token:
-            self._tokens[key] = submission.id
-        if len(self._tokens) > _REMEMBERED_TOKENS:
-            self._tokens.popitem(last=False)
-        self._scheduler.submit(entry, graph)
+        if len(entry.ranges) > staging.RANGES and not is_test:
+            await self._submit_in_parts(asker, entry, key)
+        else:
+            self._remember(key, submission.id)
+            self._scheduler.submit(entry, graph)
         notes = tuple(mail.notes(entry.submission.arrays, self._scheduler.settings))
         return calls.Submitted(submission.id, warning, notes, _queues(entry) if caller.through else {})
+
+    async def _submit_in_parts(self, asker: Asker, entry: Entry, key: tuple[str, str]) -> None:
+        is_over = self._staging[key] = asyncio.Event()
+        try:
+            async with staging.staged(self._engine, entry):
+                self._check_now(asker, entry)
+                self._scheduler.submit_staged(entry)
+            self._remember(key, entry.submission.id)
+        finally:
+            self._staging.pop(key, None)
+            is_over.set()
+        while entry.submission.id in self._scheduler.moves.arrivals.pending:
+            await self._engine.committed()
+
+    def _check_now(self, asker: Asker, entry: Entry) -> None:
+        """What other requests may have changed while this one waited."""
+        vetting.check_room(self._scheduler.moves, entry)
+        self._scheduler.dependencies.check_before(entry, is_operator=asker.is_operator)
+        self._engine.leases.check_submission(asker.caller.user, entry.submission.arrays)
+
+    async def _made_with(self, key: tuple[str, str]) -> int:
+        """The id of the user's submission with that token, or zero."""
+        while key[1] and (is_over := self._staging.get(key)):
+            await is_over.wait()
+        return self._tokens.get(key, 0)
+
+    def _remember(self, key: tuple[str, str], number: int) -> None:
+        if key[1]:
+            self._tokens[key] = number
+        if len(self._tokens) > _REMEMBERED_TOKENS:
+            self._tokens.popitem(last=False)
 
     async def check_release(self, asker: Asker, job: JobId) -> str:
         """Returns a warning, or raises RoostError, if one of the held jobs could never run."""
@@ -145,23 +174,22 @@ class Intake:
             return ""
         entry = ledger.entries[job.submission]
         caller = None if asker.is_operator else asker.caller
-        steps = vetting.vet_release(self._scheduler.moves, entry, held, caller, self._engine.clock.now())
-        return await self._vet(entry, steps, [jobs for jobs in held if not entry.template(jobs).local])
+        moves, now = self._scheduler.moves, self._engine.clock.now()
+        return await self._vet(entry, partial(vetting.vet_release, moves, entry, held, caller, now))
 
-    async def _vet(self, entry: Entry, steps: Iterator[str], ranges: list[Jobs]) -> str:
-        """After the steps, the owner's account is looked for where each of the ranges could run."""
+    async def _vet(self, entry: Entry, steps: Callable[[vetting.Seen], Iterator[str]]) -> str:
+        """After the steps, the owner's account is looked for where the jobs that they have seen could run."""
         moves, owner = self._scheduler.moves, entry.submission.owner
-        if warnings := await self._engine.in_turns(steps):
+        seen: vetting.Seen = {}
+        if warnings := await self._engine.in_turns(steps(seen)):
             return warnings[0]
-        firsts: dict[Demand, Jobs] = {}
-        await self._engine.in_turns(firsts.setdefault(moves.asks(entry, jobs)[1], jobs) for jobs in ranges)
         deadline = time.monotonic() + _ACCOUNT_SECONDS
-        for demand, jobs in firsts.items():
+        for (_, demand), jobs in islice(seen.items(), _ACCOUNT_DEMANDS):
             if problem := await self._accounts.problem(owner, demand):
                 return vetting.refuse_or_warn(moves, entry, jobs, problem)
             if time.monotonic() > deadline:
                 break
-            if len(firsts) > 1:
+            if len(seen) > 1:
                 await asyncio.sleep(0)
         return ""
 

@@ -49,6 +49,7 @@ def catch_up(
 ) -> Report:
     """`used_id` is the highest submission id known from elsewhere."""
     with closing(QueueStore(path)) as store:
+        store.discard_unmade()
         scheduler = Scheduler(settings, store.load())
         last = scheduler.ledger.last_submission
         present, ended = _genuine(store.seal_key(), testimonies)

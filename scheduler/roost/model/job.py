@@ -252,6 +252,8 @@ class Jobs(Struct, omit_defaults=True, gc=False):
     doubted: Outcome | None = None
     #: Attempts that a node was to blame for, which use no retry.
     excused: int = 0
+    #: They are of a large submission, and wait in `core.arrivals`. Their first event is still to come.
+    arriving: bool = False
 
     @property
     def starts(self) -> int:
@@ -278,7 +280,7 @@ class Jobs(Struct, omit_defaults=True, gc=False):
     @property
     def is_held_back(self) -> bool:
         """Whether something other than room keeps the jobs from starting, if they wait."""
-        return bool(self.blocked or self.throttled or self.deferred_until)
+        return bool(self.blocked or self.throttled or self.deferred_until or self.arriving)
 
     @property
     def ending(self) -> str:

@@ -16,6 +16,8 @@ Fact = bool | int | float | str
 #: The attributes of a worker that are what it has free, and all whose values change.
 _FREE = frozenset({"cpus", "memory", "disk"})
 CHANGING = _FREE | {"currenttime", "keyboardidle", "consoleidle", "loadavg"}
+#: The attributes of a job that follow from what it is granted.
+SIZES = frozenset({"requestcpus", "requestmemory", "requestdisk", "requestgpus"})
 #: The attributes that hold a worker's name.
 NAMING = frozenset({"name", "machine"})
 _MOST_CLAUSES = 12
@@ -30,6 +32,11 @@ def or_error(text: str) -> classad.Expr:
         return expression(text)
     except classad.ClassAdSyntaxError:
         return expression("error")
+
+
+@lru_cache(maxsize=4096)
+def _references(text: str) -> frozenset[str] | None:
+    return classad.references(or_error(text))
 
 
 class Gang(Struct, frozen=True, gc=False):
@@ -76,7 +83,7 @@ def names_used(texts: tuple[str, ...], attributes: Mapping[str, str]) -> frozens
     found: set[str] = set()
     pending = [text for text in texts if text]
     while pending:
-        names = classad.references(or_error(pending.pop()))
+        names = _references(pending.pop())
         if names is None:
             return None
         pending += [attributes[name] for name in names - found if name in attributes]

@@ -69,6 +69,7 @@ class Kind:
         "queues",
         "shapes",
         "traits",
+        "verdicts",
         "whole",
     )
 
@@ -93,6 +94,8 @@ class Kind:
         self.pinned = 0
         #: An empty node without a name, as expressions see it. Matching fills it in.
         self.ad: classad.Ad | None = None
+        #: The latest on that ad, for jobs that differ only in what their expressions do not read.
+        self.verdicts: dict[object, float | None] = {}
 
     def need(self, grant: Chunk) -> Room:
         if not grant.resources and not grant.gpus:

@@ -26,6 +26,13 @@ class Scale:
         for place in bits(value):
             digits[place] ^= flag
 
+    def merge(self, changes: "Scale", shift: int) -> None:
+        """Toggle all that the other has, in which bit 0 stands for bit `shift`."""
+        self._digits += [0] * (len(changes._digits) - len(self._digits))
+        for place, digit in enumerate(changes._digits):
+            if digit:
+                self._digits[place] ^= digit << shift
+
     def above(self, bound: int) -> int:
         if bound >> len(self._digits):
             return 0 if bound > 0 else self.above(0)

@@ -14,6 +14,7 @@ from roost.model.units import GIB, MIB
 from roost.policy.demand import (
     CHANGING,
     NAMING,
+    SIZES,
     Demand,
     in_classad_units,
     job_ad,
@@ -26,7 +27,7 @@ from roost.policy.fleet import Kind, Node, Room, core_share, fits
 
 #: A job without a walltime does not start on a node this many seconds before an advance reservation of it.
 NOTICE = 86400
-_WELCOMES_KEPT = 100
+_WELCOMES_KEPT = _VERDICTS_KEPT = 100
 _DISK_BESIDE_SCRATCH = GIB
 _NOBODY: frozenset[str] = frozenset()
 
@@ -113,9 +114,11 @@ class Matcher:
     """Remembers its verdict on each kind of node, unless the expressions look at what changes."""
 
     __slots__ = (
+        "_is_random",
         "_latest",
         "_offers",
         "_ranks",
+        "_reads_sizes",
         "_welcomes",
         "demand",
         "looks",
@@ -135,13 +138,16 @@ class Matcher:
         own = dict(demand.attributes)
         names = names_used((demand.requirements, demand.rank), own)
         self.volatile = names is None or not CHANGING.isdisjoint(names)
+        self._reads_sizes = names is None or not SIZES.isdisjoint(names)
+        texts = (demand.requirements, demand.rank, *own.values())
+        self._is_random = self.volatile and any("random" in text.lower() for text in texts)
         #: The nodes that it may judge otherwise than the rest of their kind. None: any.
         self.named: frozenset[str] | None = None if names is None else _NOBODY
         if names and not NAMING.isdisjoint(names):
-            self.named = workers_named((demand.requirements, demand.rank, *own.values()))
+            self.named = workers_named(texts)
         self._offers: dict[Kind, list[Offer]] = {}
         self._ranks: dict[Kind | tuple[Kind, str], float | None] = {}
-        self._welcomes: dict[tuple[str, tuple[int, int]], bool] = {}
+        self._welcomes: dict[tuple[str, tuple[int, int]], bool] | None = None
 
     @property
     def is_uniform(self) -> bool:
@@ -176,9 +182,9 @@ class Matcher:
 
     def is_welcome(self, start: str, core: tuple[int, int]) -> bool:
         """Whether the job meets a desktop's condition. `core` is a core's share there."""
+        if self._welcomes is None or len(self._welcomes) > _WELCOMES_KEPT:
+            self._welcomes = {}
         if (start, core) not in self._welcomes:
-            if len(self._welcomes) > _WELCOMES_KEPT:
-                self._welcomes.clear()
             demand = self.demand
             job = job_ad(dict(demand.attributes), dict(demand.facts), _sized(demand, core))
             self._welcomes[start, core] = classad.is_true(classad.evaluate(or_error(start), None, job))
@@ -193,7 +199,7 @@ class Matcher:
         by_name = self.named is None or (self.named and node.name.lower() in self.named)
         if self.volatile:
             self.looks += 1
-            is_plain = not (by_name or node.desktop)
+            is_plain = not (by_name or node.desktop or self._is_random)
             if is_plain and self._latest and self._latest[0] == (kind, room, now):
                 return self._latest[1]
             verdict = self._evaluate(kind, _ad(kind, node.name, room, **_idleness(node, now)), now)
@@ -202,18 +208,32 @@ class Matcher:
         key = (kind, node.name) if by_name else kind
         if key not in self._ranks:
             self.looks += 1
-            slot = _ad(kind, node.name, room) if by_name else _nameless(kind)
-            self._ranks[key] = self._evaluate(kind, slot, now)
+            self._ranks[key] = (
+                self._evaluate(kind, _ad(kind, node.name, room), now) if by_name else self._of_any(kind, now)
+            )
         return self._ranks[key]
 
     def is_pinned(self, kind: Kind, now: float) -> bool:
         """Whether it takes no node of the kind but those that it names."""
-        return bool(self.named) and not self.volatile and self._evaluate(kind, _nameless(kind), now) is None
+        return bool(self.named) and not self.volatile and self._of_any(kind, now) is None
 
     def _any_accepted(self, kind: Kind, now: float) -> bool:
         if self.is_uniform:
-            return self._evaluate(kind, _nameless(kind), now) is not None
+            return self._of_any(kind, now) is not None
         return any(self.own_rank(node, kind.whole, now) is not None for node in kind.nodes.values())
+
+    def _of_any(self, kind: Kind, now: float) -> float | None:
+        """The verdict on a node of the kind that it does not name."""
+        if self._reads_sizes:
+            return self._evaluate(kind, _nameless(kind), now)
+        demand, verdicts = self.demand, kind.verdicts
+        if (key := (demand.requirements, demand.rank, demand.attributes, demand.facts)) not in verdicts:
+            if len(verdicts) > _VERDICTS_KEPT:
+                verdicts.clear()
+            verdicts[key] = self._evaluate(kind, _nameless(kind), now)
+        elif self.on_steps:
+            self.on_steps(0, now)
+        return verdicts[key]
 
     def _evaluate(self, kind: Kind, slot: classad.Ad, now: float) -> float | None:
         demand = self.demand

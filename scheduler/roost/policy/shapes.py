@@ -1,7 +1,7 @@
 """The different demands of the waiting jobs. Each has a bit, so that a set of them is a mask."""
 
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from heapq import heappop, heappush
 from math import inf
@@ -21,6 +21,7 @@ LICENCE = "licence "
 _EXTRA = "extra "
 #: To judge so many nodes counts as one more try.
 _LOOKS_PER_TRY = 8
+_TOGGLED_AT_ONCE = 256
 
 
 def load(grant: Chunk, licences: Counts) -> dict[str, int]:
@@ -71,8 +72,10 @@ class Shapes:
         self._unmatched: dict[Shape, tuple[Kind, ...] | None] = {}
         #: The same, and some that no longer need it, by user and by whether they are doubtful. These take turns.
         self._to_match: OrderedDict[tuple[str, bool], deque[Shape]] = OrderedDict()
-        self.scales: defaultdict[str, Scale] = defaultdict(Scale)
+        self._scales: defaultdict[str, Scale] = defaultdict(Scale)
         self._tags: dict[tuple[str, str], int] = {}
+        #: The shapes that have come or gone since those two were read. To change a long mask takes long.
+        self._toggled: list[Shape] = []
         #: Rises whenever a bit gets a new meaning.
         self.version = 0
         #: The shapes that suit some kind.
@@ -90,6 +93,12 @@ class Shapes:
         self.starting, self.keeping, self.preempting = Patience(0), Patience(-1), Patience(-1)
 
     @property
+    def scales(self) -> defaultdict[str, Scale]:
+        if self._toggled:
+            self._catch_up()
+        return self._scales
+
+    @property
     def unused_bit(self) -> int:
         return len(self.by_demand) + len(self._free_bits)
 
@@ -98,7 +107,7 @@ class Shapes:
         if shape is None:
             bit = heappop(self._free_bits) if self._free_bits else len(self.by_demand)
             shape = self.by_demand[demand] = Shape(demand, bit)
-            self._toggle(shape, 1 << bit)
+            self._toggle(shape)
             self._unmatched[shape] = None
             self.version += 1
             shape.payer = user
@@ -144,18 +153,19 @@ class Shapes:
             shape.layout.on_steps = None
             self.stuck &= ~flag
         self.assure(shape)
-        self._toggle(shape, flag)
+        self._toggle(shape)
         for kind in shape.kinds:
             kind.shapes ^= flag
-            kind.pinned &= ~flag
+            if shape.named:
+                kind.pinned &= ~flag
         if shape.kinds:
             self.matched ^= flag
         heappush(self._free_bits, shape.bit)
 
     def assure(self, shape: Shape) -> None:
         """There is no longer a reason to think that the shape will be tried in vain."""
-        if self.starting.unsure & (flag := 1 << shape.bit):
-            self.starting.unsure ^= flag
+        if self.starting.unsure >> shape.bit & 1:
+            self.starting.unsure ^= 1 << shape.bit
             shape.take_weight()
 
     def quota_freed(self) -> None:
@@ -163,6 +173,8 @@ class Shapes:
         self.hopeful |= self.tagged("payer")
 
     def tagged(self, what: str, name: str = "") -> int:
+        if self._toggled:
+            self._catch_up()
         return self._tags.get((what, name), 0)
 
     def consider(self, kind: Kind, *, is_new: bool) -> None:
@@ -242,34 +254,58 @@ class Shapes:
                 found |= ~own if now < booking.end else own
         return found
 
-    def _toggle(self, shape: Shape, flag: int) -> None:
-        demand, request = shape.demand, shape.demand.request
+    def _toggle(self, shape: Shape) -> None:
         if shape.layout:
-            self.gangs ^= flag
+            self.gangs ^= 1 << shape.bit
             if not self.layouts.pop(shape.bit, None):
                 self.layouts[shape.bit] = shape.layout
-        values = load(request, demand.licences) | {
-            "disk": -(-request.disk >> 20),
-            "walltime": demand.walltime,
-        }
-        values |= {_EXTRA + name: count for name, count in extras_of(request)}
-        for name, value in values.items():
-            if value:
-                self.scales[name].toggle(flag, value)
-        tags = [("queue", demand.queue), ("host", demand.host), ("reservation", demand.reservation)]
-        tags += [
-            ("unsized", name)
-            for name, most in zip(("memory", "disk"), demand.ceiling, strict=True)
-            if not (values[name] or most)
-        ]
-        tags += [("endless", "")] * (not demand.walltime) + [("volatile", "")] * shape.volatile
-        if shape.layout and not any(part.demand.requirements or demand.rank for part in shape.matchers):
-            tags.append(("plain gang", ""))
-        tags += [("payer", "")] * bool(demand.payer and not shape.layout)
-        tags += [("named", "")] * (not shape.is_uniform and not shape.volatile)
-        if shape.layout and shape.is_uniform and not all(part.is_uniform for part in shape.layout.parts):
-            tags.append(("named", ""))
-        tags += [("names", name) for name in shape.named or ()]
-        for tag in tags:
-            if mask := self._tags.pop(tag, 0) ^ flag:
+        self._toggled.append(shape)
+        if len(self._toggled) >= _TOGGLED_AT_ONCE:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Shapes that come or go together mostly have bits that are close, so their changes are short masks."""
+        toggled, self._toggled = self._toggled, []
+        lowest = min([shape.bit for shape in toggled])
+        scales, tags = defaultdict[str, Scale](Scale), defaultdict[tuple[str, str], int](int)
+        for shape in toggled:
+            flag = 1 << shape.bit - lowest
+            for name, value in _measures(shape.demand).items():
+                if value:
+                    scales[name].toggle(flag, value)
+            for tag in _tags_of(shape):
+                tags[tag] ^= flag
+        for name, scale in scales.items():
+            self._scales[name].merge(scale, lowest)
+        for tag, flags in tags.items():
+            if mask := self._tags.pop(tag, 0) ^ flags << lowest:
                 self._tags[tag] = mask
+
+
+def _measures(demand: Demand) -> dict[str, int]:
+    values = load(request := demand.request, demand.licences)
+    values["disk"], values["walltime"] = -(-request.disk >> 20), demand.walltime
+    for name, count in extras_of(request):
+        values[_EXTRA + name] = count
+    return values
+
+
+def _tags_of(shape: Shape) -> Iterator[tuple[str, str]]:
+    demand, layout = shape.demand, shape.layout
+    yield from (("queue", demand.queue), ("host", demand.host), ("reservation", demand.reservation))
+    if not (demand.request.memory or demand.ceiling[0]):
+        yield "unsized", "memory"
+    if not (demand.request.disk or demand.ceiling[1]):
+        yield "unsized", "disk"
+    if not demand.walltime:
+        yield "endless", ""
+    if shape.volatile:
+        yield "volatile", ""
+    elif not all(matcher.is_uniform for matcher in (shape, *shape.matchers)):
+        yield "named", ""
+    if layout and not any(part.demand.requirements or demand.rank for part in shape.matchers):
+        yield "plain gang", ""
+    if demand.payer and not layout:
+        yield "payer", ""
+    for name in shape.named or ():
+        yield "names", name

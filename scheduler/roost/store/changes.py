@@ -1,15 +1,20 @@
 """Turns the ledger's changes into the statements that store them."""
 
+from collections.abc import Iterable
+from itertools import accumulate
+
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from roost.core.ledger import Changes
 from roost.model.job import Jobs
+from roost.model.spec import JobArray
 from roost.store import catalogue, graphs
 from roost.store.sql import Batch, upsert
 
 _encode = msgpack.Encoder().encode
 _RECEIPTS_KEPT = 200_000
+_PUT_ARRAY = "INSERT INTO arrays VALUES (?, ?, ?)"
 _PUT_LIVE = upsert("live", "submission, stop")
 _PUT_MACHINE = upsert("machines", "name")
 _PUT_LEASE = upsert("leases", "account")
@@ -21,10 +26,8 @@ def prepare(changes: Changes) -> Batch:
     """Encode the changes, so that the state they point into is free to move on."""
     arrays: list[tuple[object, ...]] = []
     for submission in changes.submissions:
-        first = 0
-        for array in submission.arrays:
-            arrays.append((submission.id, first, _encode(array)))
-            first += array.count
+        if submission.id not in changes.staged:
+            arrays += _array_rows(submission.id, 0, submission.arrays)
     live = changes.live.items()
     return [
         (
@@ -35,7 +38,7 @@ def prepare(changes: Changes) -> Batch:
             "UPDATE submissions SET record = ? WHERE id = ?",
             [(_encode(replace(s, arrays=[])), s.id) for s in changes.redated.values()],
         ),
-        ("INSERT INTO arrays VALUES (?, ?, ?)", arrays),
+        (_PUT_ARRAY, arrays),
         ("DELETE FROM live WHERE submission = ? AND stop = ?", [key for key, jobs in live if jobs is None]),
         (_PUT_LIVE, [(*key, _encode(jobs)) for key, jobs in live if jobs]),
         (
@@ -93,6 +96,24 @@ def prepare(changes: Changes) -> Batch:
         ),
         (_PUT_USAGE, [(*key, *record) for key, record in changes.usage.items()]),
     ]
+
+
+def stage(number: int, first: int, arrays: list[JobArray], ranges: Iterable[Jobs]) -> Batch:
+    """A part of a submission that is yet to be made. It counts for nothing until `prepare` gives it its own row."""
+    return [
+        (_PUT_ARRAY, _array_rows(number, first, arrays)),
+        (_PUT_LIVE, [(number, jobs.stop, _encode(jobs)) for jobs in ranges]),
+    ]
+
+
+def unstage(numbers: Iterable[int]) -> Batch:
+    rows = [(number,) for number in numbers]
+    return [(f"DELETE FROM {table} WHERE submission = ?", rows) for table in ("arrays", "live")]
+
+
+def _array_rows(number: int, first: int, arrays: list[JobArray]) -> list[tuple[object, ...]]:
+    firsts = accumulate((array.count for array in arrays), initial=first)
+    return [(number, at, _encode(array)) for at, array in zip(firsts, arrays, strict=False)]
 
 
 def _span(jobs: Jobs) -> tuple[int, int, int]:

@@ -19,7 +19,7 @@ from roost.model.mail import Interest, Letter
 from roost.model.node import Machine, Pause, Reservation, Scope
 from roost.model.query import Selection
 from roost.model.spec import JobArray, JobSpec
-from roost.store import audit, catalogue, graphs, leases, migrations, places, retention, rollups
+from roost.store import audit, catalogue, changes, graphs, leases, migrations, places, retention, rollups
 from roost.store.database import Format
 from roost.store.sql import Batch, Connection
 
@@ -108,14 +108,21 @@ class QueueStore:
         """All or nothing, and on disk when it returns."""
         self._writer.commit(batch)
 
+    def unmade(self) -> set[int]:
+        """The submissions that are only staged. Other jobs without a submission are damage."""
+        query = "SELECT record FROM live WHERE NOT EXISTS (SELECT 1 FROM submissions WHERE id = submission)"
+        ranges = (_jobs(record) for (record,) in self._reader.stream(query))
+        return {jobs.submission for jobs in ranges if jobs.arriving}
+
+    def discard_unmade(self) -> None:
+        """Before `load`. Their ids may be given again."""
+        if unmade := self.unmade():
+            self.commit(changes.unstage(sorted(unmade)))
+
     def load(self) -> Snapshot:
         execute = self._reader.execute
         return Snapshot(
-            max(
-                execute(
-                    "SELECT ids_from, coalesce((SELECT max(id) FROM submissions), 0) FROM site"
-                ).fetchone()
-            ),
+            self.last_submission(),
             execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0],
             self._live_submissions(),
             (
@@ -135,6 +142,10 @@ class QueueStore:
             graphs=graphs.load(self._reader),
             standing=self._standings(),
         )
+
+    def last_submission(self) -> int:
+        query = "SELECT ids_from, coalesce((SELECT max(id) FROM submissions), 0) FROM site"
+        return int(max(self._reader.execute(query).fetchone()))
 
     def _standings(self) -> Callable[[JobId], Standing]:
         """As `standing`. A chain of waiting jobs must not cost a takeover round trips for each link."""
