@@ -20,7 +20,10 @@ _OPTIONS = """
     --image-volume=ignore --no-healthcheck --systemd=false --sdnotify=ignore --http-proxy=false
     --cgroups=no-conmon --security-opt=label=disable
 """
+#: Podman's cleaner is not told XDG_CONFIG_HOME, so CNI would use the owner's home, or fail and cost the job 20 seconds.
 _CONFIGURATION = """\
+[network]
+network_config_dir = {networks}
 [engine]
 cgroup_manager = "cgroupfs"
 events_logger = "none"
@@ -104,13 +107,18 @@ def _write_variables(plan: Plan) -> None:
     """In files, as anyone can read a command line. Those that are no single line become defaults instead."""
     lines = [f"{name}={value}" for name, value in plan.environment.items()]
     others = {line for line in lines if "\n" in line or "\r" in line or len(line.encode()) > _LINE_BYTES}
-    quoted = (json.dumps(line, ensure_ascii=False).replace("\x7f", r"\u007f") for line in others)
+    settings = {"variables": ", ".join(map(_quoted, others)), "networks": _quoted(f"{plan.work}/networks")}
     for name, text in (
         ("variables", "".join(f"{line}\n" for line in lines if line not in others)),
-        ("containers.conf", _CONFIGURATION.format(variables=", ".join(quoted))),
+        ("containers.conf", _CONFIGURATION.format(**settings)),
     ):
         with open(f"{plan.work}/{name}", "w", encoding="utf-8") as file:
             file.write(text)
+
+
+def _quoted(text: str) -> str:
+    """For TOML."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
 def _enter_namespaces() -> None:
