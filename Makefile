@@ -128,9 +128,11 @@ limits: venv ## Each stated limit at ten times its size; one user's jobs beside 
 	@$(INSTALL) e2fsprogs time
 	$(AS_ROOT) $(BIN)/python -m tests.limits $(OPTIONS)
 
-bench: venv ## The benchmarks
-	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs
-	$(AS_ROOT) $(BIN)/python -m benchmarks
+bench: venv ## Every speed target, beside the peers; OPTIONS=--help shows how to run a part
+	@$(INSTALL) $(IMAGE_TOOLS) e2fsprogs gcc libc6-dev
+	@$(POSTGRESQL)
+	@$(BIN)/pip install --quiet --only-binary :all: --requirement requirements/bench.txt
+	$(AS_ROOT) $(BIN)/python -m benchmarks $(OPTIONS)
 
 chaos: venv ## 200 faults over 20,000 jobs on a lab of its own, judged by an independent checker
 	@$(INSTALL) $(LAB_TOOLS)

@@ -27,6 +27,7 @@ build_ignore:
   - playbooks/collections
   - requirements/*.in
   - requirements/dev.txt
+  - requirements/bench.txt
   - requirements/fuzz.txt
   - tests
   - venv

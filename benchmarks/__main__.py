@@ -1,67 +1,106 @@
-"""Prints the table of docs/performance.md."""
+"""Measures Roost beside its peers, and prints the tables of docs/performance.md."""
 
 import argparse
-import json
-import os
-import subprocess
-from statistics import median
+import signal
+import sys
+import time
+from pathlib import Path
 
 from benchmarks import systems
+from benchmarks.groups import GROUPS
+from benchmarks.targets import plot, results, sizing, table
+from benchmarks.targets.results import ALL, OutOfTime, Results, Sheet
+from benchmarks.targets.scale import FULL, SMALL, Scale
 
-SYSTEMS = {"Roost": systems.roost, "HTCondor": systems.htcondor, "Slurm": systems.slurm}
-
-Results = dict[str, dict[str, list[float]]]
-
-
-def measure(name: str, given: argparse.Namespace) -> dict[str, list[float]]:
-    with systems.work_folder(given.jobs) as work, SYSTEMS[name](work, given.slots, given.jobs) as system:
-        plan = json.dumps({"commands": system.commands, "jobs": given.jobs, "runs": given.runs})
-        results: dict[str, list[float]] = json.loads(
-            subprocess.check_output([*system.prefix, "python3", "benchmarks/drive.py", plan])
-        )
-    return results
+_ROOT = Path(__file__).parents[1]
+_PLOT = _ROOT / "docs/throughput.svg"
+#: For each run of one system in one group.
+_PATIENCE_SECONDS = 300
 
 
-def row(results: Results, key: str, label: str, *, higher_wins: bool) -> str:
-    found = {name: figures[key] for name, figures in results.items() if key in figures}
-    cells = [
-        f"{median(found[name]):.0f} ({min(found[name]):.0f} to {max(found[name]):.0f})"
-        if name in found
-        else ""
-        for name in results
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    names = sorted({name for group in GROUPS.values() for name in group.systems})
+    add("groups", nargs="*", metavar="GROUP", help=f"default: all of {', '.join(GROUPS)}")
+    add("--only", choices=names, action="append", help="the other systems keep their saved figures")
+    add("--runs", type=int, default=FULL.runs)
+    add("--small", action="store_true", help="a trial, whose figures are kept apart")
+    add("--report", action="store_true", help="measure nothing, and show the saved figures")
+    add("--results", type=Path, default=_ROOT / ".cache/bench", metavar="FOLDER")
+    given = parser.parse_args()
+    if unknown := [name for name in given.groups if name not in GROUPS]:
+        parser.error(f"there is no group {unknown[0]}; choose from {', '.join(GROUPS)}")
+    if given.runs < 1:
+        parser.error("--runs must be at least 1")
+    return given
+
+
+def _give_up(*_: object) -> None:
+    raise OutOfTime
+
+
+def _measure(group: str, system: str, scale: Scale) -> Sheet:
+    sheet = Sheet()
+    _say(f"==> Measuring {group}: {system} (load average {sheet.load:.1f})")
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.alarm(patience := _PATIENCE_SECONDS * max(scale.runs, 2))
+    try:
+        with sheet.trying(ALL):
+            GROUPS[group].measure(system, scale, sheet)
+    except OutOfTime:
+        sheet.failures[ALL] = f"timed out after {patience} s"
+    finally:
+        signal.alarm(0)
+    _say(f"    {time.time() - sheet.time:.0f} s")
+    return sheet
+
+
+def _rows(found: Results, scale: Scale, *groups: str) -> list[list[str]]:
+    return [table.cells(row, found.get(name, {})) for name in groups for row in GROUPS[name].rows(scale)]
+
+
+def _failures(found: Results, *groups: str) -> list[str]:
+    return [
+        f"FAILED: {name}, {system}, {key}: {why}"
+        for name in groups
+        for system, sheet in found.get(name, {}).items()
+        for key, why in sheet.failures.items()
     ]
-    peers = [median(figures) for name, figures in found.items() if name != "Roost"]
-    ratio = ""
-    if peers and "Roost" in found:
-        ours = median(found["Roost"])
-        ratio = f"{ours / max(peers) if higher_wins else min(peers) / ours:.2f}x"
-    return f"| {' | '.join((label, *cells, ratio))} |"
+
+
+def _report(found: Results, scale: Scale, drawing: Path) -> None:
+    """Standard output gets only Markdown."""
+    print(table.markdown(table.HEADER, _rows(found, scale, *GROUPS)))
+    if picture := plot.svg(found):
+        drawing.write_text(picture)
+        print(f"![Throughput against queue depth and against node count]({drawing.name})\n")
+        _say(f"==> Drew {drawing}")
+    print(sizing.tables(found, scale), flush=True)
+
+
+def _say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr, flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--jobs", type=int, default=1000)
-    parser.add_argument("--slots", type=int, default=64)
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--only", choices=SYSTEMS, action="append")
-    given = parser.parse_args()
-    systems.prepare()
-    results: Results = {}
-    for name in given.only or SYSTEMS:
-        print(f"==> Measuring {name}, {given.runs} runs (load average {os.getloadavg()[0]:.1f})", flush=True)
-        results[name] = measure(name, given)
-    print(f"\n| Median (range) | {' | '.join(results)} | Roost against the better peer |")
-    print("|---" * (len(results) + 2) + "|")
-    print(
-        row(
-            results,
-            "array",
-            f"{given.jobs:,} trivial jobs on {given.slots} slots, jobs a second",
-            higher_wins=True,
-        )
-    )
-    print(row(results, "submit", "One submission, as a whole process, ms", higher_wins=False))
-    print(row(results, "run", "One job on an idle pool (`roost run`, `srun`), ms", higher_wins=False))
+    given = _arguments()
+    scale = (SMALL if given.small else FULL)._replace(runs=given.runs)
+    path, chosen = given.results / f"{scale.name}.json", given.groups or list(GROUPS)
+    found = results.load(path)
+    if given.report and not found:
+        raise SystemExit(f"no figures are saved in {path}")
+    if not given.report:
+        systems.prepare()
+        for name in chosen:
+            for system in GROUPS[name].systems:
+                if system in (given.only or [system]):
+                    found.setdefault(name, {})[system] = _measure(name, system, scale)
+                    results.save(path, found)
+            _say("", table.markdown(table.HEADER, _rows(found, scale, name)), *_failures(found, name))
+    _report(found, scale, path.with_suffix(".svg") if given.small else _PLOT)
+    if failures := _failures(found, *chosen):
+        raise SystemExit("\n".join(failures))
 
 
 if __name__ == "__main__":

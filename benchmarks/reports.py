@@ -32,7 +32,7 @@ def _seconds(system: systems.System, *command: str) -> float:
 
 def jobs_per_second(system: systems.System) -> float:
     began = time.perf_counter()
-    number = subprocess.check_output([*system.prefix, *system.commands["array"]], text=True).strip()
+    number = subprocess.check_output([*system.prefix, "roost", "submit", "array.sub"], text=True).strip()
     _seconds(system, "wait", number)
     return SHORT_JOBS / (time.perf_counter() - began)
 
@@ -67,10 +67,10 @@ def main() -> None:
     given = parser.parse_args()
     systems.prepare()
     with systems.work_folder(SHORT_JOBS) as work:
-        with systems.roost(work, 64, 0):
+        with systems.roost(work):
             pass
         history.fill(work / "pool/head/queue.db", given.finished)
-        with systems.roost(work, 64, 0) as system:
+        with systems.roost(work) as system:
             _measure(work, system, given.waiting)
 
 

@@ -1,40 +1,83 @@
-"""Starts and stops each scheduler, and knows its commands."""
+"""Starts and stops each scheduler, and finds its processes."""
 
 import compileall
 import json
+import logging
 import os
+import resource
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import yaml
+from psutil import Process
 
 import roost as package
+from benchmarks.drivers import clients
+from benchmarks.drivers.shell import Failed, require
+from benchmarks.processes import family, mebibytes, words
+from roost.pool.folder import PoolFolder
+
+ROOST, HTCONDOR, SLURM, HYPERQUEUE = "Roost", "HTCondor", "Slurm", "HyperQueue"
+SLOTS = 64
+#: Each system's quickest way to take separate jobs.
+CLIENTS = {ROOST: clients.RoostApi, HTCONDOR: clients.Condor, SLURM: clients.Slurm}
 
 _PEER = str(Path(__file__).parent / "peers/peer")
-_ROOST = str(Path(sys.executable).parent / "roost")
+_SETTLING_SECONDS = 6
+_BIN = Path(sys.executable).parent
+_ROOST = str(_BIN / "roost")
 
 
 class System(NamedTuple):
+    work: Path
     #: Put before a command to run it in the work folder, as the user who submits.
     prefix: list[str]
     #: The same, as root.
     operator: list[str]
-    commands: dict[str, list[str]]
+    #: The ancestor of all its processes.
+    elder: Process
+    #: The daemon that keeps the queue.
+    controller_name: str
+
+    def daemon(self, name: str) -> Process:
+        """By its program or module, but not a fork of it."""
+        for process in family(self.elder):
+            if name in words(process)[:4]:
+                return process
+        raise Failed(f"{name} is not running")
+
+    def controller(self) -> Process:
+        return self.daemon(self.controller_name)
+
+    def settled_controller(self) -> Process:
+        """For killing. Slurm saves its queue lazily, and a daemon that dies young is restarted later."""
+        time.sleep(_SETTLING_SECONDS)
+        return self.controller()
+
+    def queue_mebibytes(self) -> float:
+        """Of the controller, and for Roost of the agent too, which does part of a schedd's work."""
+        agent = ["roost.agent"] * (self.controller_name == "roost.head")
+        return mebibytes(map(self.daemon, (self.controller_name, *agent)))
 
 
 def prepare() -> None:
     if os.geteuid():
         raise SystemExit("the benchmarks need root")
     os.umask(0o022)
+    logging.getLogger("roost").setLevel(logging.ERROR)  # Each simulated worker would report a lost head.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     compileall.compile_dir(Path(package.__file__).parent, quiet=1)  # As an installation would be.
 
 
 @contextmanager
-def work_folder(count: int) -> Iterator[Path]:
+def work_folder(count: int = 1) -> Iterator[Path]:
     """With jobs, and a copy of this package. Not under /tmp, which no job shares with its submit host."""
     with tempfile.TemporaryDirectory(prefix="roost-bench-", dir="/var/lib") as folder:
         work = Path(folder)
@@ -46,12 +89,19 @@ def work_folder(count: int) -> Iterator[Path]:
 
 def _write_jobs(work: Path, count: int) -> None:
     """Roost and HTCondor get the same submit files."""
-    (work / "job.sh").write_text('#!/bin/sh\necho "${SLURM_ARRAY_TASK_ID:-$1}" >>ran\n')
-    (work / "true.sh").write_text("#!/bin/sh\n")
-    for script in work.glob("*.sh"):
-        script.chmod(0o755)
-    (work / "array.sub").write_text(f"executable = job.sh\narguments = $(Process)\nqueue {count}\n")
-    (work / "one.sub").write_text("executable = true.sh\nqueue\n")
+    numbered = "executable = job.sh\narguments = $(Process)\nqueue {}\n"
+    files = {
+        "job.sh": f'#!/bin/sh\necho "${{SLURM_ARRAY_TASK_ID:-${{1:-$NUMBER}}}}" >>{work}/ran\n',
+        "sleep.sh": f"#!/bin/sh\necho started | tee -a {work}/$1.starts\nexec sleep 3600\n",
+        "true.sh": "#!/bin/sh\n",
+        "array.sub": numbered.format(count),
+        "numbered.sub": numbered.format("$(count)"),
+        "each.sub": "executable = $(script)\narguments = $(n)\nrequest_cpus = $(cpus)\nqueue\n",
+        "one.sub": "executable = true.sh\nqueue\n",
+    }
+    for name, text in files.items():
+        (work / name).write_text(text)
+        (work / name).chmod(0o755 if name.endswith(".sh") else 0o644)
 
 
 def check_isolation(waived: Collection[str]) -> None:
@@ -59,61 +109,57 @@ def check_isolation(waived: Collection[str]) -> None:
         raise SystemExit(f"isolation is not fully on: {waived}")
 
 
+def bare_prefix(work: Path, *folders: Path) -> list[str]:
+    """With as small an environment as the peers' user has."""
+    path = ":".join(map(str, (*folders, _BIN, "/usr/sbin", "/usr/bin")))
+    return ["env", "-i", f"--chdir={work}", f"PATH={path}", "LANG=C.UTF-8", f"HOME={work}", "USER=root"]
+
+
 @contextmanager
-def roost(work: Path, slots: int, _count: int, *options: str) -> Iterator[System]:
-    folder = work / "pool"
-    path = f"{folder}/commands:{os.environ['PATH']}"
-    prefix = ["env", f"--chdir={work}", f"ROOST_SOCKET={folder}/agent.sock", f"PATH={path}"]
-    start = [_ROOST, "pool", "start", f"--dir={folder}", f"--cpus={slots}", f"--memory={slots}GB"]
-    subprocess.run([*start, *options], check=True, stdout=subprocess.DEVNULL)
+def roost(
+    work: Path, slots: int = SLOTS, variables: Mapping[str, Any] = {}, environment: Mapping[str, str] = {}
+) -> Iterator[System]:
+    """`environment` is added to the daemons'."""
+    folder, config = PoolFolder(work / "pool"), work / "pool.yml"
+    config.write_text(yaml.safe_dump(dict(variables)))
+    prefix = [*bare_prefix(work, folder.commands), f"ROOST_SOCKET={folder.socket}"]
+    options = f"--dir={folder.path}", f"--cpus={slots}", f"--memory={slots}GB", f"--config={config}"
+    _quietly(_ROOST, "pool", "start", *options, **environment)
     try:
         (node,) = json.loads(subprocess.check_output([*prefix, _ROOST, "nodes", "--json"]))
-        check_isolation(node["waived"])
+        check_isolation(set(node["waived"]) - set(variables.get("roost_waive_isolation", ())))
+        yield System(work, prefix, prefix, Process(folder.supervisor()), "roost.head")
+    finally:
+        _quietly(_ROOST, "pool", "stop", f"--dir={folder.path}")
+
+
+@contextmanager
+def _peer(name: str, controller: str, work: Path, slots: int, *options: str) -> Iterator[System]:
+    _quietly(_PEER, "up", name, "--slots", str(slots), *options, PEER_WORK=str(work))
+    try:
+        inside = [_PEER, "exec", name]
         yield System(
-            prefix,
-            prefix,
-            {
-                "array": ["roost", "submit", "array.sub"],
-                "submit": ["roost", "submit", "one.sub"],
-                "run": ["roost", "run", "--", "/bin/true"],
-                "list": ["roost", "jobs"],
-            },
+            work, [*inside, "--user"], inside, Process(int(_quietly(_PEER, "pid", name))), controller
         )
     finally:
-        subprocess.run([_ROOST, "pool", "stop", f"--dir={folder}"], check=True, stdout=subprocess.DEVNULL)
+        _quietly(_PEER, "down", name)
 
 
 @contextmanager
-def htcondor(work: Path, slots: int, _count: int) -> Iterator[System]:
-    commands = {
-        "array": ["condor_submit", "array.sub"],
-        "submit": ["condor_submit", "one.sub"],
-        "list": ["condor_q", "-af", "ClusterId"],
-    }
-    with _peer("htcondor", work, slots) as prefix:
-        yield System([*prefix, "--user"], prefix, commands)
+def started(name: str, slots: int = SLOTS, *, transfers: bool = False) -> Iterator[System]:
+    """In a new work folder. With `transfers`, files travel encrypted, and Roost takes no folder as shared."""
+    with work_folder() as work:
+        if name == ROOST:
+            system = roost(work, slots, {"roost_shared_paths": []} if transfers else {})
+        elif name == HTCONDOR:
+            system = _peer("htcondor", "condor_schedd", work, slots, *["--encrypted"] * transfers)
+        else:
+            system = _peer("slurm", "slurmctld", work, slots)
+        with system as running:
+            yield running
 
 
-@contextmanager
-def slurm(work: Path, slots: int, count: int) -> Iterator[System]:
-    sbatch = ["sbatch", "--output=/dev/null"]
-    commands = {
-        "array": [*sbatch, f"--array=0-{count - 1}", "job.sh"],
-        "submit": [*sbatch, "true.sh"],
-        "run": ["srun", "/bin/true"],
-        "list": ["squeue", "--noheader", "--format=%A"],
-    }
-    with _peer("slurm", work, slots) as prefix:
-        yield System([*prefix, "--user"], prefix, commands)
-
-
-@contextmanager
-def _peer(name: str, work: Path, slots: int) -> Iterator[list[str]]:
-    environment = os.environ | {"PEER_WORK": str(work)}
-    subprocess.run(
-        [_PEER, "up", name, "--slots", str(slots)], check=True, env=environment, stdout=subprocess.DEVNULL
-    )
-    try:
-        yield [_PEER, "exec", name]
-    finally:
-        subprocess.run([_PEER, "down", name], check=True)
+def _quietly(*command: str, **environment: str) -> str:
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    require(not done.returncode, done.stderr.strip()[-1000:])
+    return done.stdout

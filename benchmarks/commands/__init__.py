@@ -1,1 +1,1 @@
-"""Times the dialects' commands, and DAGs, beside real HTCondor."""
+"""Times the dialects' commands beside real HTCondor."""

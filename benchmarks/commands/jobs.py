@@ -1,32 +1,10 @@
 """The jobs that commands are tried on. The same files and commands make them in Roost and in HTCondor."""
 
-import shlex
 import subprocess
-import time
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-_PATIENCE_SECONDS = 30
-
-
-class Failed(Exception):
-    """A command failed, or did not do its work."""
-
-
-def call(command: str) -> str:
-    done = subprocess.run(shlex.split(command), stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise Failed(f"`{command}` exited {done.returncode}: {(done.stderr or done.stdout).strip()[-300:]}")
-    return done.stdout
-
-
-def until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise Failed(f"waited in vain for {what}")
-        time.sleep(0.02)
+from benchmarks.drivers.shell import call, until
 
 
 def value(id: str, expression: str) -> str:
@@ -41,8 +19,6 @@ def starts(id: str) -> int:
 
 def write_files(slots: int) -> None:
     """A job that waits asks for the whole machine, on which `resident` always runs."""
-    Path("sleep.sh").write_text(f"#!/bin/sh\necho started | tee -a {Path.cwd()}/$1.starts\nexec sleep 3600\n")
-    Path("sleep.sh").chmod(0o755)
     sandboxed = "arguments = $(Cluster)\noutput = $(Cluster).out\nshould_transfer_files = YES"
     Path("running.sub").write_text(f"executable = sleep.sh\n{sandboxed}\nqueue\n")
     Path("waiting.sub").write_text(f"executable = sleep.sh\nrequest_cpus = {slots}\npriority = -1\nqueue\n")

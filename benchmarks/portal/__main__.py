@@ -2,9 +2,6 @@
 
 import argparse
 import http.client
-import os
-import resource
-import signal
 import statistics
 import subprocess
 import threading
@@ -18,11 +15,12 @@ from itertools import cycle, takewhile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import yaml
 from prometheus_client.parser import text_string_to_metric_families
+from psutil import Process
 
-from benchmarks import history, reports, systems
+from benchmarks import history, nodes, reports, systems
 from benchmarks.portal import crowd, jobs
+from benchmarks.processes import cpu_seconds
 
 _PAGES = (
     "/",
@@ -39,7 +37,7 @@ _PAGES = (
     "/api/v1/usage",
 )
 _REPORTS = ("usage", "usage --days 365 --by user,group,queue,vo --csv", "efficiency --user user001")
-_TRIES, _ROUNDS, _SLOTS = 9, 3, 64
+_TRIES, _ROUNDS = 9, 3
 
 
 def _roost(system: systems.System, *command: str) -> str:
@@ -47,16 +45,6 @@ def _roost(system: systems.System, *command: str) -> str:
     if done.returncode:
         raise SystemExit(done.stderr)
     return done.stdout.strip()
-
-
-def _head_of(pool: Path) -> int:
-    return int(subprocess.check_output(["pgrep", "--full", f"roost.head {pool}/"]))
-
-
-def _cpu_seconds(pid: int) -> float:
-    return (
-        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
 
 
 def _loader(system: systems.System) -> Callable[[str], bytes]:
@@ -75,21 +63,17 @@ def _loader(system: systems.System) -> Callable[[str], bytes]:
 @contextmanager
 def _large_site(work: Path, given: argparse.Namespace) -> Iterator[tuple[systems.System, dict[str, str]]]:
     """Also gives the paths of all pages, by their descriptions."""
-    pool, config, machines = work / "pool", work / "site.yml", crowd.machines(given.nodes)
-    config.write_text(yaml.safe_dump(crowd.variables(given.nodes)))
-    with systems.roost(work, _SLOTS, 0, f"--config={config}"):
+    pool, variables, machines = work / "pool", crowd.variables(given.nodes), crowd.machines(given.nodes)
+    with systems.roost(work, variables=variables):
         pass
     history.fill(pool / "head/queue.db", given.finished)
     crowd.add_jobs(pool, given.waiting + 5 * given.nodes)  # Fewer than five fit on a node.
     crowd.add_past(pool, given.nodes)
     paths = {path: path for path in _PAGES} | jobs.add(pool)
-    with systems.roost(work, _SLOTS, 0, f"--config={config}") as system:
-        crowd.enlist(pool, list(machines))
-        os.kill(_head_of(pool), signal.SIGHUP)
-        while max(machines) not in _roost(system, "nodes"):
-            time.sleep(0.2)
+    with systems.roost(work, variables=variables) as system:
+        nodes.enlist(pool, system.controller().pid, list(machines))
         present = {name: machine for n, (name, machine) in enumerate(machines.items(), 1) if n % 211}
-        with crowd.joined(pool, present, dict.fromkeys(list(present)[50::397], "/scratch is read-only")):
+        with nodes.joined(pool, present, dict.fromkeys(list(present)[50::397], "/scratch is read-only")):
             yield system, paths
 
 
@@ -101,14 +85,14 @@ def _describe(metrics: str) -> None:
     print(", ".join(f"{count:,} {name}" for name, count in counts.items() if count), end="\n\n")
 
 
-def _time(head: int, label: str, work: Callable[[], bytes | str]) -> None:
+def _time(head: Process, label: str, work: Callable[[], bytes | str]) -> None:
     """The head's CPU time is what a page can take from placement."""
-    size, times, before = len(work()), [], _cpu_seconds(head)
+    size, times, before = len(work()), [], cpu_seconds(head)
     for _ in range(_TRIES):
         began = time.perf_counter()
         work()
         times.append(1000 * (time.perf_counter() - began))
-    figures = statistics.median(times), max(times), 1000 * (_cpu_seconds(head) - before) / _TRIES, size / 1024
+    figures = statistics.median(times), max(times), 1000 * (cpu_seconds(head) - before) / _TRIES, size / 1024
     print(f"| `{label}` | {' | '.join(f'{one:,.0f}' for one in figures)} |", flush=True)
 
 
@@ -139,9 +123,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=_ROUNDS, help="of short jobs, with and without pages")
     given = parser.parse_args()
     systems.prepare()
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with systems.work_folder(reports.SHORT_JOBS) as work, _large_site(work, given) as (system, paths):
-        load, head = _loader(system), _head_of(work / "pool")
+        load, head = _loader(system), system.controller()
         _describe(load("/metrics").decode())
         print(
             "| Page or command | Median ms | Slowest ms | Head's CPU ms | KB |\n| --- | --- | --- | --- | --- |"

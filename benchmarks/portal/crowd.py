@@ -1,23 +1,19 @@
-"""Makes a personal pool look like a large site: workers that only take orders, others' jobs, and a year's figures."""
+"""Makes a personal pool look like a large site: machines, others' jobs, and a year's figures."""
 
-import asyncio
 import math
 import random
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import yaml
-from msgspec import Raw, convert, msgpack
 
-from roost.config.daemons import Credentials, HeadConfig
+from roost.config.daemons import HeadConfig
 from roost.core.ledger import Changes
 from roost.model import trends
 from roost.model.job import Jobs, State, Submission
-from roost.model.node import Endpoint, Machine, Property, Sharing
+from roost.model.node import Machine, Property, Sharing
 from roost.model.spec import Chunk, JobArray, JobSpec
 from roost.model.units import GIB, MIB
 from roost.service import read_config
@@ -26,15 +22,11 @@ from roost.store.homes import home_of
 from roost.store.places import Home
 from roost.store.queue import QueueStore
 from roost.store.trends import TrendStore
-from roost.wire import pki, tls
-from roost.wire.link import Link
-from roost.wire.messages import WorkerHello
 
 _SHARES = {"atlas": 40, "biomed": 12, "chemistry": 18, "cms": 25, "genomics": 5}
 _TEAMS = {"analysis": 1, "production": 3}
 #: A name's start, its part of all workers, its CPUs and its queue.
 _RACKS = (("wn", 0.7, 32, "normal"), ("bigmem", 0.2, 64, "long"), ("gpu", 0.1, 16, "gpu"))
-_USERS = 500
 
 
 def variables(nodes: int) -> dict[str, Any]:
@@ -59,14 +51,14 @@ def _home(pool: Path) -> Home:
     return home_of(read_config(str(pool / "config/head.yml"), HeadConfig))
 
 
-def add_jobs(pool: Path, count: int) -> None:
+def add_jobs(pool: Path, count: int, users: int = 500) -> None:
     """Each is a submission of its own. The pool must be stopped."""
     chance, now = random.Random(1), time.time()
     host = yaml.safe_load((pool / "config/head.yml").read_text())["name"]
     with closing(QueueStore(_home(pool) / "queue.db")) as store:
         first, changes = store.load().last_submission + 1, Changes()
         for number in range(first, first + count):
-            user, cpus = int(_USERS * chance.random() ** 2), chance.choice((2, 4, 8, 16))
+            user, cpus = int(users * chance.random() ** 2), chance.choice((2, 4, 8, 16))
             spec = JobSpec(
                 "/",
                 chance.choice(("fit", "simulate", "align", "train")),
@@ -137,55 +129,3 @@ def machines(count: int) -> dict[str, Machine]:
             gpus = {"a100": 4} if stem == "gpu" else {}
             found[f"{stem}{number:05}"] = Machine(total, attributes, Sharing(("/",)), gpus=gpus)
     return found
-
-
-def enlist(pool: Path, names: list[str]) -> None:
-    """The head takes them up at its next SIGHUP."""
-    path = pool / "config/head.yml"
-    head = yaml.safe_load(path.read_text())
-    head["members"] |= {name: {"kinds": ["worker"]} for name in names}
-    path.write_text(yaml.safe_dump(head))
-
-
-@contextmanager
-def joined(pool: Path, workers: dict[str, Machine], problems: dict[str, str]) -> Iterator[None]:
-    """Each has a link of its own to the head. Their jobs never end."""
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever)
-    thread.start()
-    links: dict[Link, asyncio.Task[None]] = {}
-    try:
-        asyncio.run_coroutine_threadsafe(_join(pool, workers, problems, links), loop).result()
-        yield
-    finally:
-        asyncio.run_coroutine_threadsafe(_leave(links), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
-
-
-async def _join(
-    pool: Path, workers: dict[str, Machine], problems: dict[str, str], links: dict[Link, asyncio.Task[None]]
-) -> None:
-    head = convert(yaml.safe_load((pool / "config/worker.yml").read_text())["head"], Endpoint)
-    ca_key, ca, key, certificate = (
-        pool / "keys" / name for name in ("ca.key", "ca.pem", "node.key", "crowd.pem")
-    )
-    signer = ca_key.read_bytes(), ca.read_bytes(), pki.public_key(key.read_bytes())
-
-    async def listen(link: Link) -> None:
-        async for _ in link.messages(msgpack.Decoder(Raw)):
-            pass
-
-    for name, machine in workers.items():
-        certificate.write_bytes(pki.sign(*signer, name, ("worker",)))
-        context = tls.context(Credentials(str(key), str(certificate), str(ca)), server=False)
-        link = Link(await tls.dial(head, "head", context))
-        await link.greet(WorkerHello(machine, [], problems.get(name, "")))
-        links[link] = asyncio.create_task(listen(link))
-
-
-async def _leave(links: dict[Link, asyncio.Task[None]]) -> None:
-    for link in links:
-        link.abort()
-    await asyncio.gather(*links.values())

@@ -1,16 +1,14 @@
 """The Overview, Nodes and Shares pages and the metrics, on one pool with a crowd of further workers."""
 
-import os
 import re
-import signal
 from pathlib import Path
 
 import pytest
+from benchmarks import nodes
 from benchmarks.portal import crowd
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 from tests.support import portal, prometheus
-from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -26,11 +24,9 @@ def site(make_module_pool):
     crowd.add_past(pool.folder, NODES)
     pool.start()
     machines = crowd.machines(NODES)
-    crowd.enlist(pool.folder, list(machines))
-    os.kill(pool.daemon("head"), signal.SIGHUP)
-    until(lambda: "wn00001" in pool.roost("nodes").stdout, "the head to reload")
+    nodes.enlist(pool.folder, pool.daemon("head"), list(machines))
     del machines["wn00070"]
-    with crowd.joined(pool.folder, machines, {"wn00005": HOSTILE}):
+    with nodes.joined(pool.folder, machines, {"wn00005": HOSTILE}):
         pool.roost("drain", "wn00001", "--reason", "new memory")
         pool.web = portal.session(pool)
         yield pool

@@ -1,0 +1,1 @@
+"""Keeps what `benchmarks.groups` measure, judges it against the targets, and shows it."""
