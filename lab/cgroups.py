@@ -1,6 +1,7 @@
 """Where a lab's containers go in the host's cgroup tree, and removing what that adds to it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lab.state import LABS, Lab
@@ -27,9 +28,20 @@ def claim(lab: Lab) -> list[str]:
     return ["--cgroup-manager=cgroupfs", f"--cgroup-parent=/{parent}"]
 
 
+@contextmanager
+def favoured(lab: Lab) -> Iterator[None]:
+    """Meanwhile its containers get the CPU before the rest of the machine, unless systemd has placed them."""
+    with ExitStack() as stack:
+        for path in _read(lab.folder / _RECORD):
+            for weight in (path / "cpu.shares", path / "cpu.weight"):
+                if weight.exists():
+                    stack.callback(weight.write_text, weight.read_text())
+                    weight.write_text("10000")
+        yield
+
+
 def release(lab: Lab) -> None:
-    record = lab.folder / _RECORD
-    for path in _read(record) if record.exists() else []:
+    for path in _read(lab.folder / _RECORD):
         if path.name == f"roost-lab-{lab.name}" and path.exists():
             for inner in sorted(path.glob("**/"), reverse=True):
                 inner.rmdir()
@@ -39,7 +51,7 @@ def release(lab: Lab) -> None:
 
 
 def _read(record: Path) -> list[Path]:
-    return [Path(line) for line in record.read_text().splitlines()]
+    return [Path(line) for line in record.read_text().splitlines()] if record.exists() else []
 
 
 def _memory_cgroup() -> Path:
