@@ -49,6 +49,39 @@ def test_a_request_may_depend_on_the_job(folder, amount):
     assert [job.chunks[0].memory // MIB for job in jobs] == [100, 200, 300]
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "",
+        "requirements = Memory > RequestMemory",
+        "request_gpus = RequestCpus",
+        "+Half = RequestMemory / 2\nallowed_job_duration = Half",
+        "retry_request_disk_increase = 1G",
+        "+JobMemoryLimit = 2048",
+        "universe = local",
+        "noop_job = true",
+        "max_retries = $(c)",
+    ],
+)
+def test_jobs_that_differ_in_figures_are_as_if_each_were_alone(folder, lines):
+    chance = random.Random(lines)
+    sizes = ["1", "2048", "2G", "3 gb", "1500K", "7MB", "1.5G", "010", "2 * 8"]
+    rows = [
+        [chance.choice(["1", "1", "2", "0"]), *chance.choices(sizes, k=2), chance.choice(["-3", "0", "5"])]
+        for _ in range(80)
+    ]
+    text = f"request_cpus = $(c)\nrequest_memory = $(m)\nrequest_disk = $(d)\npriority = $(p)\n{lines}\n"
+    table = "".join("\x1f".join(row) + "\n" for row in rows)
+    alone = [folder.job("c = {}\nm = {}\nd = {}\np = {}\n".format(*row) + text) for row in rows]
+    assert folder.jobs(f"{text}queue c, m, d, p from (\n{table})") == alone
+
+
+def test_jobs_that_differ_in_plain_figures_are_translated_once(folder):
+    arrays = folder.translate("n = $(Process) + 1\nrequest_memory = $INT(n)\nqueue 50").arrays
+    assert [array.spec.chunks[0].memory // MIB for array in arrays] == [*range(1, 51)]
+    assert len({id(array.spec.wording) for array in arrays}) == 1
+
+
 def test_each_job_draws_its_own_random_value(folder):
     jobs = folder.jobs("arguments = $RANDOM_INTEGER(0, 1000000000, 2) $RANDOM_CHOICE(a, b)\nqueue 100")
     assert len({job.arguments[0] for job in jobs}) > 90

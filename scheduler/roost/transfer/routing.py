@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
+from operator import attrgetter
 from typing import Literal
 
 from msgspec.structs import replace
@@ -19,6 +20,24 @@ from roost.transfer import ensembles, layout, preflight, urls
 
 #: Programs here are installed on workers too, and would not work apart from their libraries.
 INSTALLED = Sharing(("/bin", "/sbin", "/usr", "/opt", "/cvmfs", "/snap", "/nix"))
+
+#: All of a job that its route and its checks depend on.
+_DECIDING = (
+    *(
+        "folder",
+        "executable",
+        "script",
+        "files",
+        "log",
+        "java",
+        "container",
+        "start_in",
+        "local",
+        "from_machine",
+    ),
+    *("hold", "after", "awaits", "follows", "not_before", "timetable"),
+)
+_deciding = attrgetter(*_DECIDING)
 
 Moved = Literal["executable", "stdin", "stdout", "stderr", "proxy", "image"]
 
@@ -51,6 +70,8 @@ class _Router:
         self._real_folder = cache(os.path.realpath)
         self._shared = cache(self._shared_path)
         self._is_folder = cache(os.path.isdir)
+        #: What decided a route that holds whatever a job's number, and that route.
+        self._latest: tuple[object, Route] = None, Route()
 
     def with_members(self, array: JobArray) -> JobArray:
         """An ensemble runs in place only if all its members' streams are at hand."""
@@ -67,16 +88,14 @@ class _Router:
 
     def divide(self, array: JobArray, first: int) -> Iterator[JobArray]:
         spec = array.spec
-        paths = JobSpec(
-            spec.folder, spec.executable, files=spec.files, log=spec.log, hold=spec.hold, java=spec.java
-        )
-        paths = replace(paths, after=spec.after, not_before=spec.not_before, timetable=spec.timetable)
-        paths = replace(paths, start_in=spec.start_in, awaits=spec.awaits, follows=spec.follows)
-        paths = replace(paths, container=spec.container)
-        # These are as little known as the submission's id.
-        paths = template.fill(
-            paths, {template.from_machine(n): template.ID for n in range(len(spec.from_machine))}
-        )
+        deciding = _deciding(spec)
+        if deciding == self._latest[0]:
+            yield replace(array, spec=replace(spec, route=self._latest[1]))
+            return
+        paths = JobSpec(**dict(zip(_DECIDING, deciding, strict=True)))
+        if spec.from_machine:  # These are as little known as the submission's id.
+            unknown = map(template.from_machine, range(len(spec.from_machine)))
+            paths = template.fill(paths, dict.fromkeys(unknown, template.ID))
 
         def route_of(position: int) -> Route:
             row = array.rows[position] if array.rows else ()
@@ -92,8 +111,12 @@ class _Router:
         if not array.rows or template.fill(paths, template.member_values(0, 0, array.rows[0])) == paths:
             preflight.check_numbered(paths, range(first, first + array.count))
             # Numbers do not change a route, so the first and last job speak for an array of any length.
-            route_of(array.count - 1)
-            yield replace(array, spec=replace(spec, route=route_of(0)))
+            if array.count > 1:
+                route_of(array.count - 1)
+            found = route_of(0)
+            if template.fill(paths, dict.fromkeys((template.INDEX, template.LABEL), "")) == paths:
+                self._latest = deciding, found
+            yield replace(array, spec=replace(spec, route=found))
             return
         for found, positions in groupby(range(array.count), route_of):
             rows = tuple(array.rows[position] for position in positions)

@@ -6,11 +6,13 @@ command's text. Consecutive jobs whose texts then agree form one array, translat
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain, groupby
 from operator import ne
 from typing import NamedTuple
 
+from roost.dialects.htcondor import figures
 from roost.dialects.htcondor.batches import Batch
 from roost.dialects.htcondor.commands import Commands, NeedsValue, check_expression
 from roost.dialects.htcondor.macros import COLUMN, Definition
@@ -39,6 +41,11 @@ _INERT = {
 _PATH_START = re.compile(r"/dev/null$|[\w+.-]+://[^/]*/?|/[^/]*/?|(?:\.\./)+|")
 #: Parts of an expression that can be swapped for others of their kind without changing its validity.
 _INTERCHANGEABLE = re.compile(r'(")[^"\\]*"|(?<![\w.])[1-9][0-9]{0,15}(?![0-9])')
+
+#: One job's frame in each cut.
+_Frames = tuple[tuple[str, ...], ...]
+#: For each command, which cut each of its placeholders takes.
+_Uses = dict[str, dict[str, int]]
 
 
 class _Cut(NamedTuple):
@@ -99,7 +106,7 @@ class Packer:
         if not cuts:
             yield JobArray(self.translate(batch, commands), batch.count)
             return
-        specs: dict[tuple[tuple[str, ...], ...], JobSpec] = {}
+        spec_of = self._translation(batch, commands, uses)
         cells = cuts[0].cells
         if len(cuts) > 1:
             cells = [tuple(chain(*row)) for row in zip(*(cut.cells for cut in cuts), strict=True)]
@@ -110,18 +117,40 @@ class Packer:
         ]
         _check_variety(batch, len(self.arrays) + len(runs))
         for frames, count in runs:
-            if frames not in specs:
-                try:
-                    specs[frames] = self.translate(batch, _framed(commands, uses, frames))
-                except InputError:
-                    # The same mistake in the job's own words is easier to recognise.
-                    self.translate(batch, batch.member(start))
-                    raise
-            yield JobArray(specs[frames], count, tuple(cells[start : start + count]) if cells[start] else ())
+            try:
+                spec = spec_of(frames)
+            except InputError:
+                # The same mistake in the job's own words is easier to recognise.
+                self.translate(batch, batch.member(start))
+                raise
+            yield JobArray(spec, count, tuple(cells[start : start + count]) if cells[start] else ())
             start += count
         for key, command in batch.commands.items():
             if inert[key] is _WHOLE and key != "shell" and COLUMN.search(command.text):
                 _check_expressions(batch, command)
+
+    def _translation(
+        self, batch: Batch, commands: dict[str, Definition], uses: _Uses
+    ) -> Callable[[_Frames], JobSpec]:
+        plain = {key: taken for key, taken in uses.items() if key in figures.KEYS}
+        others = {number for key, taken in uses.items() if key not in plain for number in taken.values()}
+        models: dict[_Frames, JobSpec] = {}
+
+        @cache
+        def spec_of(frames: _Frames) -> JobSpec:
+            rest = tuple([frames[number] for number in others])
+            texts = {
+                key: template.fill(commands[key].text, {name: frames[at][0] for name, at in taken.items()})
+                for key, taken in plain.items()
+            }
+            if rest in models and (spec := figures.changed(models[rest], texts)):
+                return spec
+            spec = self.translate(batch, framed := _framed(commands, uses, frames))
+            if plain and figures.is_model(spec, framed, texts):
+                models[rest] = spec
+            return spec
+
+        return spec_of
 
 
 def _check_variety(batch: Batch, count: int) -> None:
@@ -131,10 +160,10 @@ def _check_variety(batch: Batch, count: int) -> None:
 
 def _cuts(
     batch: Batch, commands: dict[str, Definition], inert: dict[str, re.Pattern[str] | None]
-) -> tuple[list[_Cut], dict[str, dict[str, int]]]:
-    """The distinct cuts, and for each command which of them each of its placeholders takes."""
+) -> tuple[list[_Cut], _Uses]:
+    """The cuts are distinct."""
     cuts: list[_Cut] = []
-    uses: dict[str, dict[str, int]] = {}
+    uses: _Uses = {}
     made: dict[tuple[str, re.Pattern[str] | None], int] = {}
     for key, command in commands.items():
         placeholders = COLUMN.findall(command.text)
@@ -152,9 +181,7 @@ def _cuts(
     return cuts, uses
 
 
-def _framed(
-    commands: dict[str, Definition], uses: dict[str, dict[str, int]], frames: tuple[tuple[str, ...], ...]
-) -> dict[str, Definition]:
+def _framed(commands: dict[str, Definition], uses: _Uses, frames: _Frames) -> dict[str, Definition]:
     """The commands with each value replaced by its frame, around the placeholders of the model's rows."""
     texts, width = [], 0
     for first, *rest in frames:

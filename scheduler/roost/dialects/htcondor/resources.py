@@ -23,7 +23,7 @@ _UNITS |= {
 }
 _UNITS |= {"gpus_minimum_memory": MIB, "image_size": KIB}
 #: Attributes in which some sites give these requests.
-_ALIASES = {"request_memory": "my.jobmemorylimit", "request_disk": "my.max_disk_kb"}
+ALIASES = {"request_memory": "my.jobmemorylimit", "request_disk": "my.max_disk_kb"}
 #: A request that follows from these alone is the site's default, until the job has run.
 _MEASURED = frozenset({"memoryusage", "residentsetsize", "imagesize", "diskusage", "transferinputsizemb"})
 #: A request that mentions one of these is worked out again each time that the job waits.
@@ -91,7 +91,7 @@ def amount(commands: Commands, key: str, unit: int, most: int) -> int:
     if text.lower() in ("", "undefined"):
         return 0
     value = _evaluate(commands, key)
-    if value is classad.UNDEFINED and key in _ALIASES and not _MEASURED.isdisjoint(mentioned(text)):
+    if value is classad.UNDEFINED and key in ALIASES and not _MEASURED.isdisjoint(mentioned(text)):
         return 0
     if not isinstance(value, int | float) or not value >= 0:
         advice = _ADVICE.get(
@@ -106,7 +106,7 @@ def amount(commands: Commands, key: str, unit: int, most: int) -> int:
 
 
 def follows_life(commands: Commands, key: str) -> bool:
-    return key in (*_ALIASES, "request_cpus") and not _LIFE.isdisjoint(mentioned(commands.text(key)))
+    return key in (*ALIASES, "request_cpus") and not _LIFE.isdisjoint(mentioned(commands.text(key)))
 
 
 def chunk(commands: Commands) -> Chunk:
@@ -137,7 +137,7 @@ def memory_limit_reading(value: int) -> str:
 
 def alias(commands: Commands, key: str) -> int:
     """The size that an attribute such as JobMemoryLimit asks for in place of the request, or zero."""
-    if not commands.text(name := _ALIASES.get(key, "")):
+    if not commands.text(name := ALIASES.get(key, "")):
         return 0
     size = amount(commands, name, 1, 1 << 49) if _evaluate(commands, name) is not classad.UNDEFINED else 0
     if (
