@@ -35,15 +35,12 @@ def table(
 ) -> None:
     """An `optional` column is left out if it holds only dashes. In a listing, one long cell widens no other row."""
     widest = 40 if header else 100
-    lines = (
-        [header, *([printable(cell) for cell in row] for row in rows)]
-        if header
-        else [[*map(printable, r)] for r in rows]
-    )
+    lines = [header] if header else []
+    lines += [row if "".join(row).isprintable() else [*map(printable, row)] for row in rows]
     widths = {
         number: min(max(map(len, column)), widest)
         for number, column in enumerate(zip(*lines, strict=True))
-        if column[0] not in optional or any(cell != "-" for cell in column[1:])
+        if column[0] not in optional or column.count("-") < len(column) - 1
     }
     layout = indent + "  ".join(f"{{{number}:{width}}}" for number, width in widths.items())
     if header and is_terminal(1) and not os.environ.get("NO_COLOR"):
@@ -52,7 +49,7 @@ def table(
         if "STATE" in header:
             at = header.index("STATE")
             lines = [[*line[:at], _state(line[at], widths[at]), *line[at + 1 :]] for line in lines]
-    sys.stdout.writelines(layout.format(*line).rstrip() + "\n" for line in lines)
+    sys.stdout.write("".join([layout.format(*line).rstrip() + "\n" for line in lines]))
 
 
 def _state(word: str, width: int) -> str:

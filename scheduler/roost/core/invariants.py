@@ -122,12 +122,15 @@ def _check_gang(scheduler: Scheduler, jobs: Jobs, spec: JobSpec) -> None:
 
 
 def _check_loads(scheduler: Scheduler) -> None:
+    states = Counter[State]()
     count, cpus = Counter[tuple[str, Phase]](), Counter[tuple[str, Phase]]()
     for entry in scheduler.ledger.entries.values():
         for jobs in entry.ranges:
+            states[jobs.state] += 0 if jobs.arriving else jobs.stop - jobs.first
             if not ((spec := entry.template(jobs)).is_unplaced or jobs.arriving):
                 count[spec.queue, phase_of(jobs)] += jobs.stop - jobs.first
                 cpus[spec.queue, phase_of(jobs)] += (jobs.stop - jobs.first) * cpus_of(jobs, spec)
+    assert states == scheduler.moves.states
     for (queue, _, _, phase), load in scheduler.moves.loads.items():
         count[queue, phase] -= load[0]
         cpus[queue, phase] -= load[1]

@@ -31,6 +31,10 @@ _MOSTLY_AS_THE_LAST = (
     "stated",
     "aliases",
     "ulimits",
+    "remedies",
+    "on_exit",
+    "arguments",
+    "arch",
 )
 
 

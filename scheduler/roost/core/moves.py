@@ -45,6 +45,8 @@ class Moves:
         self.tally: Counter[tuple[str, int]] = Counter()
         #: How many unfinished jobs each queue has in each phase.
         self.census: Counter[tuple[str, Phase]] = Counter()
+        #: And how many the site has in each state.
+        self.states: Counter[State] = Counter()
         #: By queue, group, VO and phase: how many jobs are for workers, and how many CPUs those have or ask for.
         self.loads: defaultdict[tuple[str, str, str, Phase], list[int]] = defaultdict(lambda: [0, 0])
         self.flows, self.arrivals = Flows(), Arrivals(ledger)
@@ -250,6 +252,7 @@ class Moves:
         if jobs.state not in FINAL:
             spec, phase, count = entry.template(jobs), phase_of(jobs), sign * (jobs.stop - jobs.first)
             self.census[spec.queue, phase] += count
+            self.states[jobs.state] += count
             if not spec.is_unplaced:
                 load = self.loads[spec.queue, spec.group, spec.grid.vo if spec.grid else LOCAL, phase]
                 load[0] += count

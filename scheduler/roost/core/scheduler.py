@@ -359,6 +359,7 @@ class Scheduler:
             node.idle_since, node.start, node.desktop = was.idle_since, was.start, was.desktop
         self.moves.tally.clear()
         self.moves.census.clear()
+        self.moves.states.clear()
         self.moves.loads.clear()
         self.moves.throttles.flows.clear()
         self.moves.index_lingering()

@@ -128,6 +128,7 @@ class Intake:
         if request.id and not self._reserved.pop(request.id, ""):
             raise RoostError(f"another submission has taken the id {request.id}")
         if len(entry.ranges) > staging.RANGES and not is_test:
+            request.arrays.clear()  # The entry has its own, and its place in the queue can use their memory.
             await self._submit_in_parts(asker, entry, key)
         else:
             self._remember(key, submission.id)

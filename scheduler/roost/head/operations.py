@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -75,10 +74,6 @@ def check_tests(engine: Engine, asker: Asker, arrays: list[JobArray]) -> None:
 
 async def status(engine: Engine, power: Power) -> calls.Status:
     scheduler, portal = engine.scheduler, await _portal(engine)
-    jobs: Counter[State] = Counter()
-    for entry in scheduler.ledger.entries.values():
-        for some in entry.ranges:
-            jobs[some.state] += some.stop - some.first
     pauses = scheduler.pauses.items()
     problems = [
         *_hosts(engine, power),
@@ -87,7 +82,7 @@ async def status(engine: Engine, power: Power) -> calls.Status:
         *beyond_workers(engine),
         *portal,
     ]
-    return calls.Status(jobs, problems, engine.tenure.heads)
+    return calls.Status(+scheduler.moves.states, problems, engine.tenure.heads)
 
 
 def beyond_workers(engine: Engine) -> Iterator[tuple[str, str]]:

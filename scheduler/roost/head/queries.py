@@ -1,9 +1,10 @@
 """Requests that only look. Listings come in pages, so that none holds up placement."""
 
 import time
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import islice
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from roost.wire import calls
 _PAGE = 2000
 _FAILURES_SHOWN = 10
 _EVENTS_SHOWN = 50
+_stop = attrgetter("stop")
 
 
 async def owner_of(engine: Engine, job: JobId) -> str:
@@ -59,9 +61,11 @@ def unfinished(engine: Engine, asker: Asker, request: calls.ListJobs) -> calls.J
 
     if asker.is_retired and not any(is_listed(entry.submission) for entry in entries.values()):
         raise asker.refusal()
+    is_own = not (request.everyone or asker.is_retired)
+    numbers = sorted(engine.scheduler.ledger.owned.get(asker.caller.user, ()) if is_own else entries)
     views = (
         view
-        for number in sorted(number for number in entries if number >= first)
+        for number in islice(numbers, bisect_left(numbers, first), None)
         if is_listed(entries[number].submission)
         for view in _live_views(engine, number, index if number == first else 0)
     )
@@ -73,7 +77,7 @@ async def jobs_of(engine: Engine, asker: Asker, job: JobId, cursor: tuple[int, i
     if job.index is not None:
         return _page(asker, [await _view_of(engine, job)])
     start = cursor[1] if cursor else 0
-    live = list(islice(_live_views(engine, job.submission, start), _PAGE))
+    live = list(_live_views(engine, job.submission, start))
     finished = await engine.query(lambda store: store.finished(job, _PAGE, start))
     # A job that finished between the two readings is in both. The earlier reading stands.
     views: list[JobView] = []
@@ -181,9 +185,11 @@ def _node_view(scheduler: Scheduler, name: str, now: float) -> NodeView:
 
 
 def _live_views(engine: Engine, submission: int, start: int) -> Iterator[JobView]:
-    if entry := engine.scheduler.ledger.entries.get(submission):
-        for at in range(bisect_right(entry.ranges, start, key=lambda jobs: jobs.stop), len(entry.ranges)):
-            yield entry.view(entry.ranges[at])
+    """At most a page of them."""
+    if not (entry := engine.scheduler.ledger.entries.get(submission)):
+        return iter(())
+    at = start and bisect_right(entry.ranges, start, key=_stop)
+    return map(entry.view, entry.ranges[at : at + _PAGE])
 
 
 async def _view_of(engine: Engine, job: JobId) -> JobView:

@@ -1,6 +1,7 @@
 """Sizes, durations and times as people write them."""
 
 import re
+from functools import lru_cache
 
 from roost.model.errors import RoostError
 
@@ -45,6 +46,7 @@ def parse_time(text: str) -> float:
         raise RoostError(f"{text!r} is not a time; write it like '2030-03-04 09:00'") from None
 
 
+@lru_cache(maxsize=256)
 def format_size(size: float) -> str:
     """A size that `parse_size` reads back, to one decimal."""
     for unit, name in ((TIB, "TB"), (GIB, "GB"), (MIB, "MB")):

@@ -239,10 +239,8 @@ class QueueStore:
         submission_of, page = cache(self.submission), []
         for position in sorted(found, reverse=not forwards)[:most]:
             jobs = _view(found[position]).jobs
-            first, submission = (
-                self._first_of_array(jobs.submission, jobs.first),
-                submission_of(jobs.submission),
-            )
+            first = self._first_of_array(jobs.submission, jobs.first) if jobs.array else 0
+            submission = submission_of(jobs.submission)
             assert submission
             page.append((position, submission, self._array_at(jobs.submission, first), first, jobs))
         return page
