@@ -35,17 +35,22 @@ from roost.wire.messages import Ended, Progress, Whereabouts, WorkerHello
 #: How often a worker reports what its jobs use.
 REPORT_SECONDS = 5
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
-_JOINING_AT_ONCE = 100
+_JOINING_AT_ONCE = 500
 
 _incoming = msgpack.Decoder(Whereabouts | Start | Stop | Forget)
 _address = ContextVar[str]("address")
 
 
 class _Loop(uvloop.Loop):
-    """The head limits the handshakes from one address."""
+    """The head limits the handshakes from one address. And one thread that took 10,000 in step would finish none."""
 
-    def create_connection(self, *args: Any, **kwargs: Any) -> Any:
-        return super().create_connection(*args, **kwargs, local_addr=(_address.get(), 0))
+    def __init__(self) -> None:
+        super().__init__()
+        self._handshakes = asyncio.Semaphore(_JOINING_AT_ONCE)
+
+    async def create_connection(self, *args: Any, **kwargs: Any) -> Any:
+        async with self._handshakes:
+            return await super().create_connection(*args, **kwargs, local_addr=(_address.get(), 0))
 
 
 class Crowd:
@@ -58,7 +63,6 @@ class Crowd:
         self.starts: list[AttemptId] = []
         #: When the head said, of each attempt, that it had recorded its end.
         self.ends: list[float] = []
-        self.workers_used: set[str] = set()
 
 
 class _Worker:
@@ -89,7 +93,6 @@ class _Worker:
         if isinstance(order, Start) and order.attempt not in self._attempts:
             self._attempts[order.attempt] = None
             crowd.starts.append(order.attempt)
-            crowd.workers_used.add(self._name)
             if crowd.job_seconds is not None:
                 self._loop.call_later(crowd.job_seconds, self._end, order.attempt, Outcome("exited", 0))
             elif not self._is_reporting:

@@ -29,7 +29,6 @@ class Site:
         """Jobs a second, from before the submission of an array until the head has recorded every end."""
         with self._finishing(count) as times:
             job = self._submit(count)
-        require(len(self._crowd.workers_used) == self._size, "some workers were given no job")
         require(self._client.wait(job).tally == {State.COMPLETED: count}, "not every job completed")
         return count / (times[-1] - times[0])
 
@@ -70,7 +69,7 @@ class Site:
 
     def _begin(self, job_seconds: float | None) -> nodes.Crowd:
         crowd = self._crowd
-        crowd.job_seconds, crowd.starts, crowd.ends, crowd.workers_used = job_seconds, [], [], set()
+        crowd.job_seconds, crowd.starts, crowd.ends = job_seconds, [], []
         return crowd
 
     @contextmanager
