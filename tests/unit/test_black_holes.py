@@ -203,3 +203,12 @@ def test_a_restore_adopts_the_attempt_that_followed_an_excused_failure(tmp_path)
     ]
     report = catch_up(path, site.scheduler.settings, told, 0, 10)
     assert (report.replayed, report.adopted) == (1, 1)
+
+
+def test_how_an_arrays_jobs_fared_is_forgotten_once_it_has_ended():
+    site = Site(w1=machine(2))
+    for _ in range(20):
+        id = site.submit(2)
+        site.starts()
+        site.end(id, 0, 1)
+    assert len(site.scheduler.attempts.kinship._families) == 1

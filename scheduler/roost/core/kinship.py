@@ -61,18 +61,20 @@ class Kinship:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._known = OrderedDict[int, Kin]()
+        #: By submission, or zero, and a hash of the rest. Those that were asked for last come last.
+        self._lone, self._families = OrderedDict[tuple[int, int], Kin](), OrderedDict[tuple[int, int], Kin]()
 
     def of(self, jobs: Jobs) -> Kin:
         entry = self._ledger.entries[jobs.submission]
         spec, family = entry.submission.arrays[jobs.array].spec, jobs.submission * (entry.firsts[-1] > 1)
-        key = hash((family, entry.submission.owner, spec.executable, spec.script, *spec.arguments))
-        if kin := self._known.get(key):
-            self._known.move_to_end(key)
+        key = family, hash((entry.submission.owner, spec.executable, spec.script, *spec.arguments))
+        known = self._families if family else self._lone
+        if kin := known.get(key):
+            known.move_to_end(key)
         else:
-            kin = self._known[key] = Kin()
-            if len(self._known) > _REMEMBERED:
-                self._known.popitem(last=False)
+            kin = known[key] = Kin()
+            while len(known) > _REMEMBERED or (family and next(iter(known))[0] not in self._ledger.entries):
+                known.popitem(last=False)
         return kin
 
     def note_start(self, jobs: Jobs) -> None:
