@@ -15,6 +15,7 @@ import uvloop
 
 from roost.config.daemons import DaemonConfig
 from roost.config.parse import parse
+from roost.isolation.linux import trim_heap
 from roost.model.errors import RoostError
 from roost.model.text import printable
 from roost.store.damage import Unusable
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Config = TypeVar("Config", bound=DaemonConfig)
+
+_TRIM_SECONDS = 120
 
 _tasks: set[asyncio.Task[Any]] = set()
 
@@ -97,8 +100,15 @@ def _reap(task: asyncio.Task[Any]) -> None:
         log.error("a background task failed", exc_info=error)
 
 
+def _keep_trimming() -> None:
+    """A large table leaves a hole each time that it is rebuilt, and so does a large request."""
+    trim_heap()
+    asyncio.get_running_loop().call_later(_TRIM_SECONDS, _keep_trimming)
+
+
 async def _until_terminated(work: Coroutine[Any, Any, object]) -> None:
     task = asyncio.create_task(work)
+    _keep_trimming()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     # It asks for a reload, which only the head has. A handler, unlike SIG_IGN, is not passed on to programs.

@@ -73,6 +73,11 @@ def reserve(descriptor: int, size: int) -> None:
         _checked(-1, "fallocate")
 
 
+def trim_heap() -> None:
+    """Give back the free pages within the heap. By itself, glibc gives back only those at its top."""
+    _libc.malloc_trim(0)
+
+
 def watch_writes(path: str) -> int:
     """A descriptor that has something to read once the file has been written to from this host."""
     descriptor = _checked(_libc.inotify_init1(os.O_CLOEXEC), "inotify")
