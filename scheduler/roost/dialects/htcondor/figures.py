@@ -9,12 +9,10 @@ from roost.dialects.htcondor import resources
 from roost.dialects.htcondor.commands import EXPRESSIONS
 from roost.dialects.htcondor.macros import Definition
 from roost.model.spec import JobSpec
-from roost.model.units import GIB, KIB, MIB
+from roost.model.units import parse_size
 
 _PLAIN = re.compile(r"(?ai)\s*(-?[1-9][0-9]{0,6})\s*(?:([kmg])b?)?\s*")
-_SUFFIXES = {"k": KIB, "m": MIB, "g": GIB}
-#: With the field of a chunk, and the bytes that 1 stands for.
-_SIZES = {"request_memory": ("memory", MIB), "request_disk": ("disk", KIB)}
+_SIZES = ("request_memory", "request_disk")
 KEYS = frozenset({"priority", "request_cpus", *_SIZES})
 _OVERRULING = ("noop_job", "machine_count", *resources.ALIASES.values())
 _MAY_READ_A_REQUEST = re.compile(r"(?i)request_?(cpus|memory|disk)|eval")
@@ -43,8 +41,9 @@ def changed(spec: JobSpec, texts: Mapping[str, str]) -> JobSpec | None:
         elif key == "request_cpus" and number > 0 and not suffix:
             sizes["cpus"] = number
         elif key in _SIZES and number > 0:
-            field, unit = _SIZES[key]
-            sizes[field] = -(-number * (_SUFFIXES[suffix.lower()] if suffix else unit) // unit) * unit
+            unit = resources.UNITS[key]
+            size = parse_size(f"{number}{suffix}") if suffix else number * unit
+            sizes[key.removeprefix("request_")] = -(-size // unit) * unit
         else:
             return None
     chunks = (replace(spec.chunks[0], **sizes),) if sizes else spec.chunks

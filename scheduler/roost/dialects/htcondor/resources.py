@@ -16,12 +16,10 @@ from roost.model.spec import NAME, Chunk
 from roost.model.units import KIB, MIB, format_size, parse_size
 
 #: The bytes that a request of 1 stands for.
-_UNITS = {"request_memory": MIB, "request_disk": KIB}
-_REQUESTS = {key.replace("_", ""): key for key in ("request_cpus", "request_gpus", *_UNITS)}
-_UNITS |= {
-    f"retry_{key}{suffix}": unit for key, unit in _UNITS.items() for suffix in ("", "_max", "_increase")
-}
-_UNITS |= {"gpus_minimum_memory": MIB, "image_size": KIB}
+UNITS = {"request_memory": MIB, "request_disk": KIB}
+_REQUESTS = {key.replace("_", ""): key for key in ("request_cpus", "request_gpus", *UNITS)}
+UNITS |= {f"retry_{key}{suffix}": unit for key, unit in UNITS.items() for suffix in ("", "_max", "_increase")}
+UNITS |= {"gpus_minimum_memory": MIB, "image_size": KIB}
 #: Attributes in which some sites give these requests.
 ALIASES = {"request_memory": "my.jobmemorylimit", "request_disk": "my.max_disk_kb"}
 #: A request that follows from these alone is the site's default, until the job has run.
@@ -33,7 +31,7 @@ _LIFE = _MEASURED | {
     *("holdreasoncode", "lastholdreasoncode", "lastholdreasonsubcode", "exitbysignal", "exitsignal"),
 }
 _QUANTITY = re.compile(r"(?ai)(\d+\.?\d*|\.\d+)\s*([kmgt](?:i?b)?|b)?")
-_ADVICE = {"request_cpus": "write a number", **dict.fromkeys(_UNITS, "write a size like 500MB or 2GB")}
+_ADVICE = {"request_cpus": "write a number", **dict.fromkeys(UNITS, "write a size like 500MB or 2GB")}
 _MOST_RETRIES = 100
 #: The job's number, which the caller supplies as if it were a command.
 PROC_ID = "procid"
@@ -43,7 +41,7 @@ def as_expression(commands: Commands, key: str) -> str:
     """A command's text, with a size turned into a number of the command's own unit."""
     text = commands.known(key)
     match = _QUANTITY.fullmatch(text) if key in _ADVICE else None
-    if not match or (match[2] and key not in _UNITS):
+    if not match or (match[2] and key not in UNITS):
         return text or ("1" if key == "request_cpus" else "undefined")
     digits, suffix = match[1].rstrip("."), (match[2] or "").lower()
     if not suffix and key == "request_cpus" and "." in digits:
@@ -54,7 +52,7 @@ def as_expression(commands: Commands, key: str) -> str:
         size = parse_size(f"0{digits}K") // KIB if suffix == "b" else parse_size(f"0{digits}{suffix}")
     except RoostError:
         raise commands.error(key, f"{text} is more than any machine has") from None
-    return str(-(-size // _UNITS[key]))
+    return str(-(-size // UNITS[key]))
 
 
 def _evaluate(commands: Commands, key: str) -> classad.Value:
@@ -111,7 +109,7 @@ def follows_life(commands: Commands, key: str) -> bool:
 
 def chunk(commands: Commands) -> Chunk:
     memory, disk = (
-        alias(commands, key) or amount(commands, key, _UNITS[key], 1 << 59)
+        alias(commands, key) or amount(commands, key, UNITS[key], 1 << 59)
         for key in ("request_memory", "request_disk")
     )
     cpus, gpus = (amount(commands, key, 1, 1 << 30) for key in ("request_cpus", "request_gpus"))
@@ -147,7 +145,7 @@ def alias(commands: Commands, key: str) -> int:
     ):
         commands.note(name, memory_limit_reading(size))
     size *= memory_limit_unit(size) if key == "request_memory" else KIB
-    return 0 if size == amount(commands, key, _UNITS[key], 1 << 59) else size
+    return 0 if size == amount(commands, key, UNITS[key], 1 << 59) else size
 
 
 def least(commands: Commands, name: str) -> int:
@@ -156,7 +154,7 @@ def least(commands: Commands, name: str) -> int:
     if commands.text(key) or name not in mentioned(commands.text("requirements")):
         return 0
     text = commands.expression("requirements") and commands.known("requirements").replace(template.ID, "1")
-    if size := min(_lower_bound(classad.parse(text), name) * _UNITS[key], 1 << 59):
+    if size := min(_lower_bound(classad.parse(text), name) * UNITS[key], 1 << 59):
         commands.note(
             "requirements",
             f"raises the default {name} to {format_size(size)}; {key} is the way to ask for it",
@@ -200,14 +198,14 @@ def retries(commands: Commands, key: str) -> tuple[int, ...]:
     listed, most, increase = (f"retry_{key}{suffix}" for suffix in ("", "_max", "_increase"))
     if not (given := [name for name in (listed, increase, most) if commands.text(name)]):
         return ()
-    sizes = [amount(commands, key, _UNITS[key], 1 << 59)]
+    sizes = [amount(commands, key, UNITS[key], 1 << 59)]
 
     def worked_out(name: str, text: str) -> int:
         """A size, or an expression of the request before."""
-        request = Definition(key, str(sizes[-1] // _UNITS[key] or "undefined"), commands.given[name].place)
+        request = Definition(key, str(sizes[-1] // UNITS[key] or "undefined"), commands.given[name].place)
         step = commands.given[name]._replace(text=text)
         others = Commands({**commands.given, key: request, name: step}, commands.queue, commands.notes)
-        return amount(others, name, _UNITS[key], 1 << 59)
+        return amount(others, name, UNITS[key], 1 << 59)
 
     def add(name: str, size: int) -> None:
         if size <= sizes[-1]:
